@@ -34,7 +34,7 @@ chaos: runner ## Run the full fault table on RabbitMQ 4.2.5, then 3.10.8 (needs 
 	@for version in $(CHAOS_VERSIONS); do \
 		echo "RabbitMQ $$version"; \
 		$(REQUIRE) SPRINGHARE_RABBITMQ_VERSION=$$version "$(WITHBROKER)" \
-			go test -tags chaos -count=1 -timeout 2h -v ./internal/chaos $(ARGS) || exit; \
+			go test -tags chaos -count=1 -p 1 -timeout 2h -v ./internal/rig ./internal/chaos $(ARGS) || exit; \
 	done
 
 interop: runner ## Exchange messages with RabbitMQ's Java client

@@ -128,7 +128,9 @@ func (n *Node) probe() error {
 
 func (n *Node) running() bool { return n.server != nil && n.server.running() }
 
-// Kill ends the node with SIGKILL, and returns once it has gone.
+// Kill ends the node with SIGKILL, and returns once it has gone. RabbitMQ 4.2
+// can lose a quorum queue's member that was declared just before: let such a
+// queue age two seconds first.
 func (n *Node) Kill() {
 	if n.server != nil {
 		n.server.release()
