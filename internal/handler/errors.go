@@ -1,0 +1,113 @@
+package handler
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+
+	"github.com/springhare/springhare/message"
+)
+
+// Permanent is an error that no retry can mend.
+type Permanent struct {
+	Err error
+	// Undecodable says that the handler never saw the message.
+	Undecodable bool
+}
+
+func (p *Permanent) Error() string { return p.Err.Error() }
+func (p *Permanent) Unwrap() error { return p.Err }
+
+// Undecodable marks an error that kept a message from its handler.
+func Undecodable(err error) error {
+	return &Permanent{Err: fmt.Errorf("cannot decode the message: %w", err), Undecodable: true}
+}
+
+// AsPermanent finds the mark, however err wraps or joins it, or returns nil.
+// The mark on one item of a batch says nothing about the whole.
+func AsPermanent(err error) *Permanent {
+	switch e := err.(type) { //nolint:errorlint // this is the walk
+	case *Permanent:
+		return e
+	case Failed:
+	case interface{ Unwrap() error }:
+		return AsPermanent(e.Unwrap())
+	case interface{ Unwrap() []error }:
+		for _, inner := range e.Unwrap() {
+			if p := AsPermanent(inner); p != nil {
+				return p
+			}
+		}
+	}
+	return nil
+}
+
+// Decode converts m to a T. Its error is Undecodable, unless the converter
+// marked it temporary.
+func Decode[T any](ctx context.Context, conv message.Converter, m message.Message) (T, error) {
+	var v T
+	if _, raw := any(&v).(*message.Message); raw {
+		conv = message.DefaultConverter{} // a custom converter need not know Message
+	}
+	err := conv.FromMessage(ctx, m, &v)
+	if err == nil {
+		return v, nil
+	}
+	var marked interface{ Temporary() bool }
+	if errors.As(err, &marked) && marked.Temporary() {
+		return v, err
+	}
+	return v, Undecodable(err)
+}
+
+// Encode converts a value, passing a Message as it is.
+func Encode(ctx context.Context, conv message.Converter, value any) (message.Message, error) {
+	if m, raw := value.(message.Message); raw {
+		return m, nil
+	}
+	return conv.ToMessage(ctx, value)
+}
+
+// Failed holds the errors of some items, by index. It is never empty.
+type Failed map[int]error
+
+func (f Failed) Error() string {
+	first := slices.Min(slices.Collect(maps.Keys(f)))
+	return fmt.Sprintf("%d of the items failed; the first is item %d: %v", len(f), first, f[first])
+}
+
+// Unwrap lets errors.Is see the items' errors.
+func (f Failed) Unwrap() []error { return slices.Collect(maps.Values(f)) }
+
+// ItemErrors spreads the error of a call over its n items. Only a Failed that
+// stands for the whole error, and fits n, spares any of them.
+func ItemErrors(err error, n int) []error {
+	errs := make([]error, n)
+	permanent := false
+	for e := err; e != nil; e = onlyCause(e) {
+		switch e := e.(type) { //nolint:errorlint // the loop unwraps
+		case *Permanent:
+			permanent = true
+		case Failed:
+			for i, item := range e {
+				if i < 0 || i >= n {
+					return slices.Repeat([]error{fmt.Errorf("listener.Failed names item %d of a batch of %d: %w", i, n, err)}, n)
+				}
+				if errs[i] = item; permanent {
+					errs[i] = &Permanent{Err: item}
+				}
+			}
+			return errs
+		}
+	}
+	return slices.Repeat([]error{err}, n)
+}
+
+func onlyCause(err error) error {
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) == 1 { //nolint:errorlint // one step
+		return joined.Unwrap()[0]
+	}
+	return errors.Unwrap(err)
+}
