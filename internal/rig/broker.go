@@ -42,7 +42,7 @@ func OwnBroker(t testing.TB) Endpoint {
 	return StartNode(t).Endpoint
 }
 
-// StartNode starts a node for this test alone, which takes about ten seconds.
+// StartNode starts a node for this test alone, which takes 4 to 10 seconds.
 // Each of conf is a line of rabbitmq.conf, such as "consumer_timeout = 2000";
 // "channel_tick_interval = 500" works too. It skips or fails as Broker does.
 func StartNode(t testing.TB, conf ...string) *Node {
@@ -84,7 +84,7 @@ func launchFor(t testing.TB, size int, conf []string) *Cluster {
 func skip(t testing.TB, why string) {
 	t.Helper()
 	if os.Getenv(envRequire) != "" {
-		t.Fatalf("%s is set, but there is %s", envRequire, why)
+		t.Fatalf("%s, and %s is set", why, envRequire)
 	}
 	if !testing.Verbose() {
 		pkg := strings.TrimSuffix(filepath.Base(os.Args[0]), ".test")

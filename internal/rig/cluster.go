@@ -121,6 +121,8 @@ func (c *Cluster) environ() []string {
 		"ERL_CRASH_DUMP_SECONDS=0",
 		// These reach every Erlang VM: the node's, its helpers' and rabbitmqctl's.
 		"ERL_AFLAGS=-start_epmd false -kernel inet_dist_use_interface {127,0,0,1} +sbwt none +sbwtdcpu none +sbwtdio none",
+		// The syslog client, though unused, binds a UDP socket during boot.
+		"RABBITMQ_SERVER_ADDITIONAL_ERL_ARGS=-syslog protocol {rfc3164,udp,[{ip,{127,0,0,1}}]}",
 		"RABBITMQ_SCHEDULER_BIND_TYPE=u",
 		"RABBITMQ_CTL_DIST_PORT_MIN=0",
 		"RABBITMQ_CTL_DIST_PORT_MAX=0",
