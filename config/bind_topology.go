@@ -16,10 +16,9 @@ func bindList[T any](b *binder, name string, list entry, bind func(prefix string
 	}
 	for i, n := range list.value.items {
 		e := list.child(fmt.Sprintf("[%d]", i), n.line, n)
-		b.blocks[parent(item(name, len(out)))] = e.at
+		b.blocks[parent(item(name, i))] = e.at
 		if n.kind != yaml.MappingNode {
 			b.fail(e, "is not a mapping; write its keys, as in {name: orders}, or {exchange: orders, key: placed} for a binding")
-			continue
 		}
 		fields := make([]entry, len(n.fields))
 		for j, f := range n.fields {
@@ -30,7 +29,7 @@ func bindList[T any](b *binder, name string, list entry, bind func(prefix string
 				fields[j].id = "arguments"
 			}
 		}
-		out = append(out, bind(item(name, len(out)), fields))
+		out = append(out, bind(item(name, i), fields))
 	}
 	return out
 }

@@ -60,10 +60,8 @@ func load(open func(string) (fs.File, error), path string) (Config, error) {
 	}
 	// The documents with no gate choose the profiles, which choose the rest.
 	l.overlay(slices.Concat(slices.DeleteFunc(slices.Clone(docs), gated)...))
-	profiles := l.activeProfiles()
+	profiles, choosers := l.activeProfiles(), l.under(idLegacyProfile)
 	l.overlay(l.open(docs, profiles))
-
-	ext := filepath.Ext(path)
 	for _, profile := range profiles {
 		for _, ext := range []string{".yaml", ".yml"} {
 			docs, err := l.read(open, profilePath(path, profile, ext))
@@ -74,7 +72,8 @@ func load(open func(string) (fs.File, error), path string) (Config, error) {
 		}
 		l.notRead(open, profilePath(path, profile, ".properties"))
 	}
-	l.notRead(open, strings.TrimSuffix(path, ext)+".properties")
+	l.notRead(open, strings.TrimSuffix(path, filepath.Ext(path))+".properties")
+	l.lateProfiles(choosers)
 	return l.finish(path)
 }
 
@@ -94,6 +93,8 @@ type loader struct {
 	// fatal ends the load, and is then its only error.
 	fatal *problem
 	spent int
+	// trail is room for the placeholders being resolved.
+	trail [maxDepth + 1]string
 }
 
 // Ids are flat and hold dots, so koanf gets a delimiter that it never meets.

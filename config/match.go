@@ -70,7 +70,7 @@ const maxSuggestions = 200
 // unknown reports an entry that is none of the keys.
 func (b *binder) unknown(keys []key, e entry, strict bool) {
 	// A typing slip can join a secret to its key, as in {password:secret}.
-	if i := strings.LastIndex(e.written, ".") + 1; strings.ContainsAny(e.written[i:], ":=：") {
+	if i := strings.LastIndex(e.written, ".") + 1; strings.ContainsAny(e.written[i:], ":=：") && e.value.empty() {
 		e.written = e.written[:i+strings.IndexAny(e.written[i:], ":=：")]
 		b.fail(e, "needs a colon and a space before its value")
 		return
@@ -121,7 +121,7 @@ func (k kind) shape() string {
 // nearest returns the key most like id, and whether it is close enough to have
 // been meant. A key in the wrong block counts as close.
 func nearest(keys []key, id string) (name string, near bool) {
-	const closeEnough = 2
+	closeEnough := min(2, len(id)/3)
 	leaf := "." + id[strings.LastIndex(id, ".")+1:]
 	best := -1
 	for _, k := range keys {
@@ -136,7 +136,7 @@ func nearest(keys []key, id string) (name string, near bool) {
 		score := distance
 		switch {
 		case distance <= closeEnough:
-		case strings.HasSuffix("."+other, leaf) || strings.HasPrefix(other, id) || strings.HasPrefix(id, other):
+		case strings.HasSuffix("."+other, leaf) || strings.HasPrefix(other, id) || strings.HasSuffix(other, id) || strings.HasPrefix(id, other):
 			score += 1000
 		default:
 			score += 2000

@@ -12,7 +12,7 @@ import (
 
 // text returns the entry's scalar with placeholders resolved, or reports why not.
 func (l *loader) text(e entry) (string, bool) {
-	s, err := l.resolve(e, e.value, nil)
+	s, err := l.resolve(e, e.value, l.trail[:0])
 	if err != nil {
 		l.fail(e, "%v", err)
 	}
@@ -64,7 +64,7 @@ func (l *loader) expand(e entry, s string, trail []string) (string, error) {
 	if len(trail) > maxDepth {
 		return "", fmt.Errorf("placeholders are nested more than %d deep", maxDepth)
 	}
-	if len(trail) > 0 && !l.spend(e.at, nodeCost/4+len(s), "placeholders") {
+	if len(trail) > 0 && !l.spend(e.at, nodeCost+len(s), "placeholders") {
 		return "", errExpansion
 	}
 	var out strings.Builder
@@ -113,7 +113,7 @@ func (l *loader) placeholder(e entry, body string, trail []string) (string, erro
 	if colon >= 0 {
 		name, fallback = body[:colon], body[colon+1:]
 	}
-	nested := append(slices.Clip(trail), "")
+	nested := append(trail, "")
 	name, err := l.expand(e, name, nested)
 	if err != nil {
 		return "", err
@@ -126,7 +126,7 @@ func (l *loader) placeholder(e entry, body string, trail []string) (string, erro
 		if slices.Contains(trail, target.id) {
 			return "", fmt.Errorf("${%s} refers back to itself; break the cycle", name)
 		}
-		return l.resolve(e, target.value, append(slices.Clip(trail), target.id))
+		return l.resolve(e, target.value, append(trail, target.id))
 	}
 	if colon < 0 {
 		return "", fmt.Errorf("${%s} is not set; set that variable or key, or write ${%[1]s:default}", name)

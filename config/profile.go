@@ -58,6 +58,16 @@ func (l *loader) activeProfiles() []string {
 	return profiles
 }
 
+// lateProfiles warns of a choice of profiles that was not among the choosers.
+func (l *loader) lateProfiles(choosers []entry) {
+	for _, id := range []string{"active", "include"} {
+		e, ok := l.lookup(idLegacyProfile + "." + id)
+		if ok && !slices.ContainsFunc(choosers, func(c entry) bool { return c.value == e.value }) {
+			l.warn(e, "is not used in a profile's own document or file; write spring.profiles.group in the main one")
+		}
+	}
+}
+
 // isGate also takes in a gate that is misspelt or misplaced.
 func isGate(e entry) bool {
 	_, activate := within(e.id, "spring.config.activate")

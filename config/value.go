@@ -38,6 +38,8 @@ type value struct {
 	kind kind
 	// words are the choices, or what a number takes besides digits.
 	words []string
+	// low and high bound an integer.
+	low, high int
 	// set parses and checks text, and leaves the field alone if that fails.
 	set   func(text string) error
 	show  func() string
@@ -145,7 +147,9 @@ func negated(field *bool) value {
 }
 
 func integer(field *int, low, high int) value {
-	return scalar(kindInt, field, parseInt, between(low, high))
+	v := scalar(kindInt, field, parseInt, between(low, high))
+	v.low, v.high = low, high
+	return v
 }
 
 const unset = "unset"
@@ -163,13 +167,15 @@ func zeroUnset(v value) value {
 }
 
 func workers(field *int) value {
-	return scalar(kindInt, field, func(s string) (int, error) {
-		n, err := parseInt(s)
-		if err != nil && strings.Index(s, "-") > 0 {
-			err = fmt.Errorf("%.40q is a range; write one number here and the other in max-concurrency", s)
+	v := integer(field, 1, math.MaxUint16)
+	set := v.set
+	v.set = func(s string) error {
+		if strings.Index(s, "-") > 0 {
+			return fmt.Errorf("%.40q is not a whole number; for a range, write its top in max-concurrency", s)
 		}
-		return n, err
-	}, between(1, math.MaxUint16))
+		return set(s)
+	}
+	return v
 }
 
 func prefetch(field *int) value {
@@ -191,7 +197,7 @@ func prefetch(field *int) value {
 
 // retries counts the calls after the first into a field that counts them all.
 func retries(attempts *int) value {
-	return value{kind: kindInt, set: func(s string) error {
+	return value{kind: kindInt, high: math.MaxInt, set: func(s string) error {
 		var n int
 		err := integer(&n, 0, math.MaxInt).set(s)
 		if err == nil {
