@@ -98,13 +98,13 @@ func validHost(host string) bool {
 		return true
 	}
 	return host != "" && !strings.ContainsFunc(host, func(r rune) bool {
-		return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-._", r)
+		return r > unicode.MaxASCII || !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-._", r)
 	})
 }
 
 func checkHost(host string) error {
 	if host != "" && !validHost(host) {
-		return errors.New("write one host name or IP address; a port goes in port, and a URL or several brokers in addresses")
+		return errors.New("write one host name or IP address, in ASCII; a port goes in port, and a URL or several brokers in addresses")
 	}
 	return nil
 }

@@ -148,6 +148,18 @@ func TestSavedOnWindows(t *testing.T) {
 	wantError(t, err, "line 2", "no-break")
 }
 
+func TestPastedFromAPage(t *testing.T) {
+	for text, want := range map[string]string{
+		"rabbitmq:\n  host:\u00a0mq\n  port: 1\n": "line 2 has a no-break space",
+		"rabbitmq:\n  host：mq\n  port: 1\n":       "line 2 has",
+		"```yaml\nrabbitmq:\n```\n":               "Markdown fence",
+		"rabbitmq.host: ｍｑ":                       "in ASCII",
+	} {
+		_, err := loadText(text)
+		wantError(t, err, want)
+	}
+}
+
 func TestMissingFileAndOtherFormats(t *testing.T) {
 	_, err := Load("testdata/absent.yaml")
 	equal(t, errors.Is(err, fs.ErrNotExist), true)

@@ -97,7 +97,25 @@ func syntaxError(source string, data []byte, err error) *problem {
 	if at.line == 0 && !strings.HasPrefix(hint, "save") {
 		at.line = 1 // The parser leaves out the number of the first line.
 	}
-	return &problem{at: at, text: "not valid YAML: " + text + "; " + hint}
+	return &problem{at: at, text: "not valid YAML: " + text + "; " + cmp.Or(pastingHint(data, at.line), hint)}
+}
+
+var lookalike = regexp.MustCompile(`^[ \w.-]*(:?[\x{a0}\x{3000}]|：)`)
+
+// pastingHint names what copying from a page left on the line or the one before
+// it, which is where the parser tends to notice.
+func pastingHint(data []byte, line int) string {
+	n := 0
+	for text := range bytes.Lines(data) {
+		switch n++; {
+		case n < line-1 || n > line:
+		case bytes.HasPrefix(text, []byte("```")):
+			return "remove the Markdown fence"
+		case lookalike.Match(text):
+			return fmt.Sprintf("line %d has a no-break space, a wide space or a wide colon; write a plain one", n)
+		}
+	}
+	return ""
 }
 
 func (l *loader) tooDeep(at place, depth int) bool {
