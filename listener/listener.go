@@ -56,11 +56,11 @@ type Acker interface {
 // never settled is logged, and goes back when the container stops.
 func Manual[T any](name string, fn func(context.Context, T, Acker) error) Listener {
 	return build(spec{Name: name, Kind: handler.Manual, Call: single(func(ctx context.Context, v T) error {
-		acker, ok := ctx.Value(handler.AckerKey{}).(Acker)
+		acker, ok := ctx.Value(handler.AckerKey{}).(func() Acker)
 		if !ok {
 			return errForeignContext
 		}
-		return fn(ctx, v, acker)
+		return fn(ctx, v, acker())
 	})}, fn == nil)
 }
 

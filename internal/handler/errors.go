@@ -1,13 +1,10 @@
 package handler
 
 import (
-	"context"
 	"errors"
 	"fmt"
 	"maps"
 	"slices"
-
-	"github.com/springhare/springhare/message"
 )
 
 // Permanent is an error that no retry can mend.
@@ -42,32 +39,6 @@ func AsPermanent(err error) *Permanent {
 		}
 	}
 	return nil
-}
-
-// Decode converts m to a T. Its error is Undecodable, unless the converter
-// marked it temporary.
-func Decode[T any](ctx context.Context, conv message.Converter, m message.Message) (T, error) {
-	var v T
-	if _, raw := any(&v).(*message.Message); raw {
-		conv = message.DefaultConverter{} // a custom converter need not know Message
-	}
-	err := conv.FromMessage(ctx, m, &v)
-	if err == nil {
-		return v, nil
-	}
-	var marked interface{ Temporary() bool }
-	if errors.As(err, &marked) && marked.Temporary() {
-		return v, err
-	}
-	return v, Undecodable(err)
-}
-
-// Encode converts a value, passing a Message as it is.
-func Encode(ctx context.Context, conv message.Converter, value any) (message.Message, error) {
-	if m, raw := value.(message.Message); raw {
-		return m, nil
-	}
-	return conv.ToMessage(ctx, value)
 }
 
 // Failed holds the errors of some items, by index. It is never empty.

@@ -45,7 +45,8 @@ func Seal[D any](s Spec[D]) Sealed[D] { return Sealed[D]{s} }
 // Spec returns what Seal hid.
 func (s Sealed[D]) Spec() Spec[D] { return s.spec }
 
-// AckerKey is the context key of a Manual call's listener.Acker.
+// AckerKey is the context key of the func() listener.Acker that hands a Manual
+// call its Acker.
 type AckerKey struct{}
 
 // ReplyKey is the context key of the **message.Message where a Reply call

@@ -142,6 +142,13 @@ func (l *Ledger) Unacked() int {
 	return l.nOpen
 }
 
+// Closed reports whether Close has been called.
+func (l *Ledger) Closed() bool {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.closed
+}
+
 // Close writes the last acks and refuses all else from then on. With nack, it
 // returns the open deliveries itself, rather than leave that to the channel's
 // close.

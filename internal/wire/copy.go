@@ -47,15 +47,8 @@ type header struct {
 	value any
 }
 
-// Neutral returns m with nothing in it that would make the broker drop it,
-// refuse it or route it elsewhere. What is taken out is kept in x-original-*
-// headers, if the frame has room.
-func Neutral(m message.Message, frame int) message.Message {
-	m, moved := neutralize(m)
-	addWhatFits(&m, frame, moved...)
-	return m
-}
-
+// neutralize takes out of m whatever would make the broker drop it, refuse it or
+// route it elsewhere.
 func neutralize(m message.Message) (_ message.Message, moved []header) {
 	for _, name := range [...]string{"CC", "BCC"} {
 		if v, ok := m.Headers[name]; ok {
@@ -76,9 +69,10 @@ func neutralize(m message.Message) (_ message.Message, moved []header) {
 	return m, moved
 }
 
-// Copy returns the Neutral form of m that is retried, parked or replayed, with
-// its origin and the cause. whole is false if m's own headers leave no room for
-// the origin.
+// Copy returns the form of m that is retried, parked or replayed, with its
+// origin and the cause. Its expiry, user id and CC move to x-original-* headers,
+// where the broker does not act on them. whole is false if m's own headers leave
+// no room for the origin.
 func Copy(m message.Message, o Origin, cause string, frame int) (_ message.Message, whole bool) {
 	m, moved := neutralize(m)
 	for _, name := range [...]string{RetryCount, ExceptionMessage, "x-exception-stacktrace", OriginalQueue} {

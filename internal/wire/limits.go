@@ -154,13 +154,16 @@ func normalizeItems(r reflect.Value, depth int, budget *int) (_ any, err error) 
 	return table, err
 }
 
-// Size returns the bytes of the frame that carries m's properties, or a few
-// more.
+// Size returns the bytes of the frame that carries m's properties, counting a
+// headers table even if it is empty.
 func Size(m *message.Message) int {
-	const fixed = 8 + 14 + 1 + 1 + 8 // framing, content header, mode, priority, timestamp
-	n := fixed + FieldSize(map[string]any(m.Headers))
+	const fixed = 8 + 14 + 1 // framing, content header, delivery mode
+	n := fixed + FieldSize(map[string]any(m.Headers)) - 1 + min(1, int(m.Priority))
+	if !m.Timestamp.IsZero() {
+		n += 8
+	}
 	for _, s := range shortProperties(m) {
-		n += 1 + len(s)
+		n += min(1, len(s)) + len(s)
 	}
 	return n
 }

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"reflect"
 	"strconv"
 
 	"github.com/springhare/springhare/message"
@@ -31,6 +32,15 @@ func Pack(m message.Message, bodies [][]byte) message.Message {
 	}
 	m.Headers = With(m.Headers, message.Headers{batchFormat: lengthHeader4, batchSize: int32(len(bodies))})
 	return m
+}
+
+// CanShare reports whether b can travel in a pack that has a's properties, and
+// lose nothing by it.
+func CanShare(a, b *message.Message) bool {
+	return shortProperties(a) == shortProperties(b) &&
+		a.Transient == b.Transient && a.Priority == b.Priority && a.Timestamp.Equal(b.Timestamp) &&
+		(len(a.Headers)+len(b.Headers) == 0 || reflect.DeepEqual(a.Headers, b.Headers)) &&
+		IsPlain(a, len(a.Body)) && !IsPack(a)
 }
 
 // With returns a copy of h with more set in it.
