@@ -4,14 +4,10 @@ package main
 
 import (
 	"context"
-	"encoding/json"
-	"fmt"
 	"io"
 	"os"
 	"os/signal"
 	"runtime/debug"
-	"strconv"
-	"strings"
 	"syscall"
 
 	"github.com/alecthomas/kong"
@@ -21,6 +17,7 @@ const (
 	exitOK = iota
 	exitFailure
 	exitUsage
+	exitInterrupted = 130
 )
 
 // cli is the command line. A command is a field whose type has the method
@@ -29,14 +26,14 @@ type cli struct {
 	JSON    bool             `help:"Print the result as JSON."`
 	Version kong.VersionFlag `help:"Print the version."`
 
-	Check checkCmd `cmd:"" help:"Validate a configuration file without connecting, and print its effective settings."`
-}
-
-// console is a command's streams. Results go to stdout, and all else to stderr.
-type console struct {
-	stdin          io.Reader
-	stdout, stderr io.Writer
-	json           bool
+	Check  checkCmd  `cmd:"" help:"Validate a configuration file without connecting, and print its effective settings."`
+	Send   sendCmd   `cmd:"" help:"Send an argument, a file or each line of standard input, and report what was not confirmed."`
+	Queues queuesCmd `cmd:"" help:"Show each configured queue's ready, retrying and parked messages, and its consumers."`
+	DLQ    struct {
+		List   listCmd   `cmd:"" help:"Show parked messages with their cause, and leave them in place."`
+		Replay replayCmd `cmd:"" help:"Move parked messages back to the queues where they failed."`
+		Purge  purgeCmd  `cmd:"" help:"Delete parked messages, after asking."`
+	} `cmd:"" name:"dlq" help:"Work with dead-letter queues."`
 }
 
 func main() {
@@ -69,6 +66,9 @@ func run(ctx context.Context, args []string, stdin io.Reader, stdout, stderr io.
 	}
 	if err := command.Run(con); err != nil {
 		con.report("error", err.Error())
+		if ctx.Err() != nil {
+			return exitInterrupted
+		}
 		return exitFailure
 	}
 	return exitOK
@@ -79,31 +79,4 @@ func version() string {
 		return info.Main.Version
 	}
 	return "(devel)"
-}
-
-// report writes each line of text to stderr after a label.
-func (c *console) report(label, text string) {
-	for line := range strings.SplitSeq(text, "\n") {
-		_, _ = fmt.Fprintf(c.stderr, "%s: %s\n", label, escape(line))
-	}
-}
-
-// printJSON writes v to stdout as one line.
-func (c *console) printJSON(v any) error {
-	encoder := json.NewEncoder(c.stdout)
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(v)
-}
-
-// escape spells out the characters that a terminal would act on or hide.
-func escape(text string) string {
-	var b strings.Builder
-	for _, r := range text {
-		if strconv.IsPrint(r) {
-			b.WriteRune(r)
-		} else {
-			b.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return b.String()
 }
