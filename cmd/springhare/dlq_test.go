@@ -21,7 +21,7 @@ import (
 // withParked returns a queue that has n messages in its own dead-letter queue.
 func withParked(t *testing.T, n int) string {
 	queue := rig.Queue(t, nil)
-	declare(t, queue+".dlq", nil)
+	declare(t, queue+".dlq", amqp.Table{"x-queue-type": "quorum"})
 	fill(t, queue+".dlq", n, amqp.Publishing{})
 	return queue
 }
@@ -78,10 +78,18 @@ func TestReplay(t *testing.T) {
 	awaitDepth(t, queue+".dlq", 1)
 }
 
+// A quorum queue forgets a burst of acks if their channel closes right after.
+func TestReplayLeavesNoDuplicates(t *testing.T) {
+	queue, o := withParked(t, 601), newOperator(t, rig.Broker(t))
+	for range 3 {
+		o.run("dlq", "replay", queue, "-n", "200").want(exitOK, "replayed 200 messages")
+	}
+	o.run("dlq", "purge", queue, "-y").want(exitOK, "purged 1 message\n")
+}
+
 func TestInterruptedReplayLosesNothing(t *testing.T) {
 	const n = 3000
-	queue, proxy := withParked(t, n), rig.StartProxy(t, rig.Broker(t).Addr())
-	o := newOperator(t, rig.Broker(t).Via(proxy))
+	queue, o := withParked(t, n), newOperator(t, rig.Broker(t))
 	ctx, interrupt := context.WithCancel(t.Context())
 	defer interrupt()
 	o.ctx = ctx
