@@ -31,7 +31,7 @@ func eachSetup(b *testing.B, run func(*testing.B, string, *template.Template, co
 					telemetry.WithTracerProvider(trace.NewTracerProvider(trace.WithSampler(setup.sampler))),
 					telemetry.WithMeterProvider(metric.NewMeterProvider(metric.WithReader(metric.NewManualReader()))),
 				}
-				sending, handling = append(sending, telemetry.Template(opts...)), telemetry.Enable(opts...)
+				sending, handling = append(sending, telemetry.Template(opts...)), telemetry.Container(opts...)
 			}
 			sender, err := template.New(rig.Config(b), sending...)
 			must(b, err)

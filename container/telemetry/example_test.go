@@ -24,7 +24,7 @@ func ExampleEnable() {
 	).Run()
 }
 
-// Without fx, the template takes this option, and container.New takes Enable.
+// Without fx, the template takes this option, and container.New takes Container.
 func ExampleTemplate() {
 	ctx := context.Background()
 	t, err := template.New(config.Default(), telemetry.Template())

@@ -25,15 +25,17 @@ import (
 
 const scope = "github.com/springhare/springhare/container/telemetry"
 
-// Enable instruments every handler and, under container.Module, the template.
-// Put it before other middleware, so that the spans cover them.
+// Enable instruments the handlers and the template of a container.Module. Put it
+// before other middleware, so that the spans cover them. Without fx, use
+// Container and Template.
 func Enable(opts ...Option) container.Option {
+	return container.Options(Container(opts...), container.WithTemplate(Template(opts...)))
+}
+
+// Container instruments the handlers of a container made with container.New.
+func Container(opts ...Option) container.Option {
 	in := newInstruments(opts)
-	return container.Options(
-		container.WithMiddleware(in.handle),
-		container.WithSettleHook(in.settle),
-		container.WithTemplate(template.WithMiddleware(in.send)),
-	)
+	return container.Options(container.WithMiddleware(in.handle), container.WithSettleHook(in.settle))
 }
 
 // Template instruments the sends of a template made with template.New.
@@ -41,7 +43,7 @@ func Template(opts ...Option) template.Option {
 	return template.WithMiddleware(newInstruments(opts).send)
 }
 
-// Option configures Enable and Template.
+// Option configures Enable, Container and Template.
 type Option func(*options)
 
 type options struct {

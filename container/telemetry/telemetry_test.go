@@ -17,6 +17,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 
 	"github.com/springhare/springhare/config"
+	"github.com/springhare/springhare/container"
 	"github.com/springhare/springhare/container/telemetry"
 	"github.com/springhare/springhare/internal/rig"
 	"github.com/springhare/springhare/listener"
@@ -103,10 +104,17 @@ func TestHeadersOnTheWire(t *testing.T) {
 	}
 }
 
-func TestForeignSenders(t *testing.T) {
+func TestForeignSendersWithoutFx(t *testing.T) {
 	queue, seen, ch := rig.Queue(t, nil), newRecorder(t), rig.Channel(t)
 	must(t, ch.QueueBind(queue, queue+".key", "amq.direct", false, nil))
-	seen.start(t, rig.Config(t), listener.Func(queue, func(context.Context, string) error { return nil }))
+	sender, err := template.New(rig.Config(t), template.WithLogger(seen.log.Logger()))
+	must(t, err)
+	defer sender.Close(t.Context())
+	idle := listener.Func(queue, func(context.Context, string) error { return nil })
+	c, err := container.New(rig.Config(t), sender, []listener.Listener{idle}, telemetry.Container(seen.options...))
+	must(t, err)
+	must(t, c.Start(t.Context()))
+	defer func() { must(t, c.Stop(t.Context())) }()
 	parents := []any{springParent, []byte(springParent), "00-nonsense", int32(7), nil}
 	for _, parent := range parents {
 		must(t, ch.PublishWithContext(t.Context(), "amq.direct", queue+".key", false, false, amqp.Publishing{MessageId: "a\xff", Headers: amqp.Table{"traceparent": parent}}))
