@@ -8,12 +8,15 @@ import (
 	"go.yaml.in/yaml/v3"
 )
 
-const envPrefix = "SPRING_RABBITMQ_"
+const (
+	envPrefix = "SPRING_RABBITMQ_"
+	envSource = "environment"
+)
 
 // envEntry returns a variable as an entry. Its value is taken as it is, so that
 // a generated password may hold anything.
 func envEntry(name, text string) entry {
-	return entry{written: name, at: place{source: "environment"}, value: &node{kind: yaml.ScalarNode, text: text, literal: true}}
+	return entry{written: name, at: place{source: envSource}, value: &node{kind: yaml.ScalarNode, text: text, literal: true}}
 }
 
 // environment returns the SPRING_RABBITMQ_* variables as entries under root. A

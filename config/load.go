@@ -203,8 +203,12 @@ func (l *loader) respelt(doc []entry) {
 	}
 }
 
+// overridden warns, except of the environment overriding a file, which is how
+// programs are deployed.
 func (l *loader) overridden(loser, winner entry) {
-	l.warn(loser, "is overridden by %s; remove one of the two", winner.describe())
+	if winner.at.source != envSource || loser.at.source == envSource {
+		l.warn(loser, "is overridden by %s; remove one of the two", winner.describe())
+	}
 }
 
 func (e entry) describe() string {
