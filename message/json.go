@@ -8,6 +8,8 @@ import (
 	"reflect"
 	"strings"
 	"time"
+
+	fast "github.com/goccy/go-json"
 )
 
 func encodeJSON(value any) ([]byte, error) { return json.Marshal(value) }
@@ -21,7 +23,8 @@ func decodeJSON(text []byte, target any) error {
 			return errors.New("the body is JSON null")
 		}
 	}
-	if err := json.Unmarshal(text, target); err != nil {
+	// encoding/json would take about a quarter of a small message's CPU time.
+	if err := fast.Unmarshal(text, target); err != nil {
 		return withoutBody(err)
 	}
 	return nil
@@ -39,12 +42,15 @@ func takesNull(target any) bool {
 
 // withoutBody rewords the errors that quote the body, as they end up in logs.
 func withoutBody(err error) error {
-	if e, ok := errors.AsType[*json.SyntaxError](err); ok {
+	if e, ok := errors.AsType[*fast.SyntaxError](err); ok {
 		return fmt.Errorf("the body is not JSON: syntax error at byte %d", e.Offset)
 	}
-	if e, ok := errors.AsType[*json.UnmarshalTypeError](err); ok {
+	if e, ok := errors.AsType[*fast.UnmarshalTypeError](err); ok {
 		kind, _, _ := strings.Cut(e.Value, " ")
-		return fmt.Errorf("the JSON %s at byte %d (field %q) does not fit the Go type %s", kind, e.Offset, e.Field, e.Type)
+		if field, _, _ := strings.Cut(e.Field, "."); e.Struct != "" { // deeper names may be a map's keys
+			kind += fmt.Sprintf(" in the field %q", field)
+		}
+		return fmt.Errorf("the JSON %s at byte %d does not fit the Go type %s", kind, e.Offset, e.Type)
 	}
 	if _, ok := errors.AsType[*time.ParseError](err); ok {
 		return errors.New("a time in the JSON is not in RFC 3339 form")
