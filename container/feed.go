@@ -100,8 +100,20 @@ func (f *feed) close() {
 		case <-f.run.aborted.Done():
 		}
 	}
-	f.ledger.Close(f.cancelFirst())
+	cancelled := f.cancelFirst()
+	f.ledger.Close(cancelled)
+	if !cancelled {
+		f.secureAcks()
+	}
 	f.session.Close()
+}
+
+// secureAcks keeps the close from discarding acks that the broker holds back for
+// a quorum queue. A second consumer does that without giving up the first.
+func (f *feed) secureAcks() {
+	if f.ledger.Writes() > broker.SafeBurst && !f.queue.Classic && !f.runner.settings.Exclusive {
+		_, _ = f.session.Consume(broker.Consumer{Queue: f.queue.Name, Tag: "closing", Prefetch: 1})
+	}
 }
 
 func (f *feed) awaitWork() {
@@ -130,6 +142,7 @@ func (f *feed) cancelFirst() bool {
 	if f.queue.Declared == nil || f.queue.SingleActive || f.runner.settings.Exclusive || f.tuner != nil || f.ledger.Unacked() == 0 {
 		return false
 	}
+	f.ledger.Flush()
 	if f.session.Cancel(f.tag) != nil {
 		return false
 	}

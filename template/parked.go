@@ -15,8 +15,9 @@ import (
 )
 
 const (
-	// moveWindow is how many copies await their confirms together.
-	moveWindow = 100
+	// moveWindow is how many copies await their confirms together. Their acks
+	// must not be held back when the channel closes.
+	moveWindow = broker.SafeBurst
 	// windDown is how long an interrupted walk may take to settle what it began.
 	windDown = 2 * time.Second
 )
@@ -91,10 +92,13 @@ func (a *Admin) walk(ctx context.Context, queue string, visit func(Parked) (repl
 		}
 		giveUp()
 	})()
-	defer s.End(settling)
 	m := mover{session: s, progress: progress}
 	limits := a.t.policyOf(queue)
 	info, err := broker.Call(ctx, s, func(ch broker.Channel) (broker.QueueInfo, error) { return ch.InspectQueue(queue) })
+	defer func() {
+		s.End(settling)
+		a.awaitReturn(settling, queue, info.Messages-m.moved)
+	}()
 	for left, more := info.Messages, true; left > 0 && more && err == nil; left-- {
 		var d broker.Delivery
 		var found, replay bool
@@ -125,6 +129,18 @@ func (a *Admin) walk(ctx context.Context, queue string, visit func(Parked) (repl
 	}
 	err = cmp.Or(m.settle(settling), err)
 	return m.moved, err
+}
+
+// awaitReturn gives a quorum queue a moment to take back what a walk held, which
+// it does only after the channel has closed. A walk straight after would miss it.
+func (a *Admin) awaitReturn(ctx context.Context, queue string, depth int) {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	for depth > 0 {
+		if info, err := a.InspectQueue(ctx, queue); err != nil || info.Messages >= depth || !broker.Sleep(ctx.Done(), 5*time.Millisecond) {
+			return
+		}
+	}
 }
 
 func parkedOf(d *broker.Delivery, deadLetterQueue string) Parked {

@@ -74,6 +74,12 @@ type Channel interface {
 	Err() error
 }
 
+// SafeBurst is how many settlements may come just before a channel's close.
+// With about twice as many unapplied, the broker holds a quorum queue's back, and
+// the close discards them. Any call that goes through the queue's log, such as
+// Get, Consume or Cancel, sends them on.
+const SafeBurst = 16
+
 // Consumer describes a subscription.
 type Consumer struct {
 	Queue, Tag string

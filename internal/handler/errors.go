@@ -77,7 +77,7 @@ func ItemErrors(err error, n int) []error {
 }
 
 func onlyCause(err error) error {
-	if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) == 1 { //nolint:errorlint // one step
+	if joined, ok := err.(interface{ Unwrap() []error }); ok && len(joined.Unwrap()) == 1 {
 		return joined.Unwrap()[0]
 	}
 	return errors.Unwrap(err)

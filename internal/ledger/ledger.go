@@ -39,6 +39,7 @@ type Ledger struct {
 	lastTag  uint64
 	finished []uint64 // not yet acked
 	flushed  time.Time
+	writes   int
 	timer    *time.Timer
 	armed    bool
 	held     bool
@@ -106,6 +107,7 @@ func (l *Ledger) Reject(t *Ticket, requeue bool) error {
 	if err := l.remove(t); err != nil {
 		return err
 	}
+	l.writes++
 	return l.ch.Reject(t.tag, requeue)
 }
 
@@ -140,6 +142,13 @@ func (l *Ledger) Unacked() int {
 		return 0
 	}
 	return l.nOpen
+}
+
+// Writes returns how many acks and rejects have been written.
+func (l *Ledger) Writes() int {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	return l.writes
 }
 
 // Closed reports whether Close has been called.
@@ -214,5 +223,6 @@ func (l *Ledger) write() {
 			_ = l.ch.Ack(tag, false)
 		}
 	}
+	l.writes += len(l.finished) - covered + min(1, covered)
 	l.finished, l.flushed = l.finished[:0], time.Now()
 }

@@ -24,8 +24,8 @@ type Queue struct {
 	Temporary bool
 	// Rejects says that giving up is basic.reject, and not a copy to Parking.
 	Rejects bool
-	// HasDeadLetterExchange and SingleActive are as far as topology tells.
-	HasDeadLetterExchange, SingleActive bool
+	// These are as far as topology tells.
+	HasDeadLetterExchange, SingleActive, Classic bool
 	// Parking is the dead-letter queue, as we declare it if it is missing.
 	Parking config.Queue
 
@@ -80,7 +80,7 @@ func (q *Queue) learn(declared config.Queue) {
 			q.limit = int(min(limit, math.MaxInt32))
 		}
 	}
-	if args["x-queue-type"] == string(config.Classic) {
+	if q.Classic = q.Temporary || args["x-queue-type"] == string(config.Classic); q.Classic {
 		q.limit = -1
 	}
 }
