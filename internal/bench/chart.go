@@ -27,7 +27,7 @@ var headlines = []struct{ workload, title string }{
 	{"drain-quorum-16", "Drain a quorum queue, 16 workers"},
 	{"drain-defaults", "Drain, on each library's defaults"},
 	{"send-64", "Confirmed sends, 64 goroutines"},
-	{"packed", "Send and consume, Packed(100)"},
+	{"packed", "Send and consume values, Packed(100)"},
 }
 
 // chart draws the headline workloads that ran. A library with several setups

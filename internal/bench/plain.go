@@ -30,15 +30,17 @@ func (r *run) subscribe(conn *amqp.Connection, queue string, autoAck bool) (*amq
 	if err != nil {
 		return nil, nil, err
 	}
-	if err := ch.Qos(r.Window, 0, false); err != nil {
-		return nil, nil, err
+	if !autoAck {
+		if err := ch.Qos(r.Window, 0, false); err != nil {
+			return nil, nil, err
+		}
 	}
 	deliveries, err := ch.Consume(queue, consumerTag, autoAck, false, false, false, nil)
 	return ch, deliveries, err
 }
 
-// plainConsumer acks each message. With autoAck it is the ceiling instead: the
-// broker ignores the window, and waits for nothing.
+// plainConsumer acks each message. With autoAck it is the ceiling instead, which
+// has no window either.
 func plainConsumer(autoAck bool) consumer {
 	return func(r *run) (func() error, error) {
 		conn, err := r.dial()

@@ -124,10 +124,10 @@ func workloads() (all []workload) {
 	for _, kind := range []string{"classic", "quorum"} {
 		for _, workers := range []int{1, 16} {
 			add(fmt.Sprintf("drain-%s-%d", kind, workers), fmt.Sprintf("Drain a %s queue: concurrency %d, window 250", kind, workers),
-				shape{Count: 30_000, Quorum: kind == "quorum", Workers: workers, Window: window}, append(drainers(1, 0.1), ceiling)...)
+				shape{Count: 45_000, Quorum: kind == "quorum", Workers: workers, Window: window}, append(drainers(1, 0.07), ceiling)...)
 		}
 	}
-	add("drain-defaults", "Drain, each library on its own defaults", shape{Count: 30_000}, drainers(0.15, 1)...)
+	add("drain-defaults", "Drain, each library on its own defaults", shape{Count: 45_000}, drainers(0.15, 1)...)
 	add("send-64", "Confirmed sends from 64 goroutines", shape{Count: 20_000, Callers: 64}, append(senders(),
 		they(plain+", 4 channels", sending(plainSender(4))),
 		they(cloud+", 4 topics", sending(gocloudSender(4))))...)
@@ -137,7 +137,7 @@ func workloads() (all []workload) {
 		they(mill, piping(concurrently(watermillSender), watermillConsumer)).withShare(0.04),
 		they(cloud, piping(concurrently(gocloudSender(1)), gocloudConsumer)).withShare(0.015))
 
-	add("auto-drain", "Drain: prefetch auto against fixed ones", shape{Count: 30_000},
+	add("auto-drain", "Drain: prefetch auto against fixed ones", shape{Count: 45_000},
 		we("auto", drain).withWindow(config.PrefetchAuto),
 		we("prefetch 50", drain).withWindow(50),
 		we("prefetch 250", drain).withWindow(250),
