@@ -15,6 +15,9 @@ LINT := $(CACHE)/bin/golangci-lint
 # $(call each,COMMAND) runs COMMAND in every module, and fails if it did in any.
 each = status=0; for module in $(MODULES); do (cd $$module && $(1)) || status=1; done; exit $$status
 
+# $(call example,NAME) builds first, as go run would not pass a signal on.
+example = go build -C "examples/$(1)" -o "$(CURDIR)/bin/examples/$(1)" && exec "$(WITHBROKER)" -spring "bin/examples/$(1)" $(ARGS)
+
 .PHONY: help test demo example chaos interop bench lint runner
 
 help: ## List these commands
@@ -24,11 +27,11 @@ test: runner ## Run the tests of all modules with -race; ARGS go to go test
 	@$(REQUIRE) "$(WITHBROKER)" $(MAKE) --no-print-directory test-modules
 
 demo: runner ## Show round robin and fair dispatch on a real broker
-	@"$(WITHBROKER)" -spring go run ./examples/demo $(ARGS)
+	@$(call example,demo)
 
 example: runner ## Run examples/NAME, as in make example NAME=demo
 	@test -n "$(NAME)" -a -d "examples/$(NAME)" || { echo "NAME must be one of:" $(notdir $(patsubst %/,%,$(wildcard examples/*/))) >&2; exit 2; }
-	@"$(WITHBROKER)" -spring go run "./examples/$(NAME)" $(ARGS)
+	@$(call example,$(NAME))
 
 chaos: runner ## Run the full fault table on RabbitMQ 4.2.5, then 3.10.8 (needs micromamba)
 	@for version in $(CHAOS_VERSIONS); do \

@@ -1,0 +1,2 @@
+rabbitmq:
+  connection-name: admin-example

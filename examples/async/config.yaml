@@ -1,0 +1,4 @@
+rabbitmq:
+  topology:
+    queues:
+      - name: emails

@@ -1,0 +1,6 @@
+rabbitmq:
+  template:
+    reply-timeout: 10s
+  topology:
+    queues:
+      - name: quotes
