@@ -128,6 +128,9 @@ func (c *Container) Start(ctx context.Context) error {
 	defer cancel()
 	err := c.start(waiting)
 	if err != nil {
+		if errors.Is(ctx.Err(), context.Canceled) { // calls that have begun may finish
+			ctx = context.WithoutCancel(ctx)
+		}
 		c.stop(ctx)
 	}
 	return err
@@ -234,9 +237,10 @@ func (c *Container) stop(ctx context.Context) {
 	c.client.Consumer().Release(last)
 }
 
-// Run starts the container, waits for ctx to end, and stops it.
+// Run starts the container, waits for ctx to end, and stops it. Cancelling ctx is
+// no error, even during the start.
 func (c *Container) Run(ctx context.Context) error {
-	if err := c.Start(ctx); err != nil {
+	if err := c.Start(ctx); err != nil && !errors.Is(ctx.Err(), context.Canceled) {
 		return err
 	}
 	select {

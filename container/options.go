@@ -35,7 +35,8 @@ func WithMiddleware(middleware ...listener.Middleware) Option {
 }
 
 // WithSettleHook has hook called after each attempt's outcome has taken effect.
-// It is called from many goroutines, and must not block.
+// It is called from many goroutines, so not always in the order of the attempts,
+// and must not block.
 func WithSettleHook(hook func(Settlement)) Option {
 	return func(o *options) { o.hooks = append(o.hooks, hook) }
 }

@@ -83,7 +83,7 @@ func TestRunStopsWithItsContext(t *testing.T) {
 	w.must(err)
 	wantError(t, c.Ready(), "not started")
 	w.send(1)
-	_ = c.Run(ctx) // the handler may cancel before Start has returned
+	w.must(c.Run(ctx))
 	w.awaitDepth(w.queue, 0)
 	wantError(t, c.Ready(), "stopped")
 	wantError(t, c.Start(t.Context()), "only once")

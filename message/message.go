@@ -10,9 +10,9 @@ import (
 // Headers are a message's application headers.
 //
 // Sent values may be nil, booleans, numbers, strings, []byte, time.Time,
-// Decimal, and slices and string-keyed maps of these. An int goes as int64 and
-// a time.Duration as int64 milliseconds. Received tables are map[string]any and
-// received arrays are []any.
+// Decimal, and slices and string-keyed maps of these. An int goes as int64, an
+// unsigned number as the next wider signed one, and a time.Duration as int64
+// milliseconds. Received tables are map[string]any and received arrays are []any.
 type Headers map[string]any
 
 // Decimal is AMQP's decimal header value: Value divided by 10 to the Scale.

@@ -102,8 +102,12 @@ func normalize(v any, depth int, budget *int) (any, error) {
 		return nil, errors.New("it has more values than fit a frame")
 	}
 	switch v := v.(type) {
-	case nil, bool, string, []byte, int8, int16, int32, int64, uint8, uint16, uint32, time.Time, message.Decimal:
+	case nil, bool, string, []byte, int8, int16, int32, int64, time.Time, message.Decimal:
 		return v, nil
+	case uint8: // an unsigned field kills the connection of older Java clients
+		return int16(v), nil
+	case uint16:
+		return int32(v), nil
 	case time.Duration:
 		return v.Milliseconds(), nil
 	}

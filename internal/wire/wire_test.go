@@ -20,11 +20,11 @@ import (
 func TestNormalize(t *testing.T) {
 	type name string
 	got, err := wire.Normalize(map[string]any{
-		"int": 30 * 24 * 3600 * 1000, "uint": uint64(7), "duration": 2 * time.Second, "named": name("n"),
+		"int": 30 * 24 * 3600 * 1000, "uint": uint32(7), "byte": byte(255), "duration": 2 * time.Second, "named": name("n"),
 		"strings": []string{"a"}, "table": message.Headers{"in": map[string]int{"n": 1}},
 	})
 	want := map[string]any{
-		"int": int64(2592000000), "uint": int64(7), "duration": int64(2000), "named": "n",
+		"int": int64(2592000000), "uint": int64(7), "byte": int16(255), "duration": int64(2000), "named": "n",
 		"strings": []any{"a"}, "table": map[string]any{"in": map[string]any{"n": int64(1)}},
 	}
 	if err != nil || !reflect.DeepEqual(got, want) {
