@@ -184,8 +184,10 @@ func TestReply(t *testing.T) {
 		amqp.Publishing{Body: []byte("5"), ReplyTo: rig.Name(t) + "/key"},
 	)
 	w.awaitAcked(8)
-	if parked := w.awaitParked(2); string(parked[0].Body)+string(parked[1].Body) != "text-1" {
-		t.Errorf("parked %q and %q", parked[0].Body, parked[1].Body)
+	for _, p := range w.awaitParked(2) {
+		if body := string(p.Body); body != "text" && body != "-1" || body == "-1" && p.ReplyTo != answers {
+			t.Errorf("parked %q for %q", body, p.ReplyTo)
+		}
 	}
 	w.stopWith(0)
 	var replies []string

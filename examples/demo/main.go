@@ -1,6 +1,6 @@
 // Demo sends a burst of messages to a fast and a slow handler on one queue,
 // first with config.yaml as it is and then with a prefetch of 1, and draws who
-// handled what. It empties work.queue before each burst.
+// handled what.
 package main
 
 import (
@@ -91,7 +91,7 @@ func play(ctx context.Context, name, setting string) (r round, err error) {
 
 	var t *template.Template
 	app := fx.New(
-		fx.Invoke(purgeAtStart),
+		fx.Invoke(refuseBusyQueue),
 		container.Listen(listeners...),
 		container.Module("config.yaml"),
 		fx.Populate(&t),
@@ -122,10 +122,13 @@ func play(ctx context.Context, name, setting string) (r round, err error) {
 	return r, nil
 }
 
-// purgeAtStart drops what an interrupted run left, which would skew the count.
-func purgeAtStart(lc fx.Lifecycle, t *template.Template) {
+// refuseBusyQueue keeps the demo from taking messages that are not its own.
+func refuseBusyQueue(lc fx.Lifecycle, t *template.Template) {
 	lc.Append(fx.StartHook(func(ctx context.Context) error {
-		_, err := t.Admin().PurgeQueue(ctx, queue)
+		info, err := t.Admin().InspectQueue(ctx, queue)
+		if err == nil && info.Messages > 0 {
+			err = fmt.Errorf("%s already holds %d messages; the demo needs it empty", queue, info.Messages)
+		}
 		return err
 	}))
 }
