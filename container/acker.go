@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"log/slog"
+	"maps"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -11,7 +13,6 @@ import (
 	"github.com/springhare/springhare/internal/handler"
 	"github.com/springhare/springhare/internal/ledger"
 	"github.com/springhare/springhare/internal/policy"
-	"github.com/springhare/springhare/listener"
 )
 
 var (
@@ -23,8 +24,8 @@ var (
 // acker is a Manual call's listener.Acker. It is a piece of its feed's work
 // until someone claims it.
 type acker struct {
-	job    *job
-	handed atomic.Bool
+	job  *job
+	kept atomic.Bool
 	// These are guarded by the feed's unsettled.
 	claimed bool
 	cancel  context.CancelFunc
@@ -35,10 +36,7 @@ func newAcker(j *job) *acker {
 	return &acker{job: j}
 }
 
-func (a *acker) hand() listener.Acker {
-	a.handed.Store(true)
-	return a
-}
+func (a *acker) Keep() { a.kept.Store(true) }
 
 func (a *acker) Ack() error { return a.settle(policy.Result{}) }
 
@@ -48,16 +46,21 @@ func (a *acker) Reject(cause error) error {
 	if cause == nil {
 		cause = errRejected
 	}
+	handler.Touch(cause)
 	return a.settle(policy.Result{Err: &handler.Permanent{Err: cause}})
 }
 
 func (a *acker) settle(result policy.Result) error {
 	f := a.job.feed
-	if !f.open.claim(a) {
+	first := f.open.claim(a)
+	stale := f.session.Err() != nil || f.ledger.Closed() || f.ctx.Err() != nil && (result.Err != nil || !first)
+	switch {
+	case !first && stale:
+		return ledger.ErrClosed
+	case !first:
 		return errSettled
 	}
 	defer f.end()
-	stale := f.session.Err() != nil || f.ledger.Closed() || result.Err != nil && f.ctx.Err() != nil
 	a.job.conclude(result, nil)
 	if stale {
 		return ledger.ErrClosed
@@ -69,8 +72,8 @@ func (a *acker) settle(result policy.Result) error {
 // result is to be decided as any handler's is; if not, it owns cancel.
 func (a *acker) returned(err error, cancel context.CancelFunc) bool {
 	j, f := a.job, a.job.feed
-	// If middleware skipped the handler, nobody is left to settle.
-	if (err != nil || !a.handed.Load()) && f.open.claim(a) {
+	// If middleware skipped the handler or hid its error, nobody is left to settle.
+	if (err != nil || !a.kept.Load()) && f.open.claim(a) {
 		f.end()
 		return true
 	}
@@ -81,8 +84,18 @@ func (a *acker) returned(err error, cancel context.CancelFunc) bool {
 		}
 		f.runner.limited.Log(slog.LevelWarn, "handler failed after settling its message", args...)
 	}
-	f.open.leave(a, cancel)
+	if !f.open.leave(a, cancel) {
+		a.abandon()
+	}
 	return false
+}
+
+// abandon frees what an open delivery holds, once its feed has ended.
+func (a *acker) abandon() {
+	if f := a.job.feed; f.open.claim(a) {
+		a.job.finish(Returned, nil, nil)
+		f.end()
+	}
 }
 
 // unsettled watches the deliveries that a Manual handler has returned from
@@ -107,15 +120,16 @@ func (u *unsettled) claim(a *acker) bool {
 	return first
 }
 
-// leave starts to watch a, unless it is settled. Its context lives until then.
-func (u *unsettled) leave(a *acker, cancel context.CancelFunc) {
+// leave starts to watch a, unless it is settled or the feed has ended. Its
+// context lives until then.
+func (u *unsettled) leave(a *acker, cancel context.CancelFunc) (watched bool) {
 	u.mu.Lock()
 	defer u.mu.Unlock()
 	if a.claimed || u.ended {
 		if cancel != nil {
 			cancel()
 		}
-		return
+		return false
 	}
 	if u.since == nil {
 		u.since = map[*acker]time.Time{}
@@ -124,6 +138,7 @@ func (u *unsettled) leave(a *acker, cancel context.CancelFunc) {
 	if u.timer == nil {
 		u.watch(a.job.feed)
 	}
+	return true
 }
 
 // watch looks a little after the first may be overdue, so that one line counts
@@ -156,8 +171,12 @@ func (u *unsettled) count() int {
 
 func (u *unsettled) stop() {
 	u.mu.Lock()
-	defer u.mu.Unlock()
 	if u.ended = true; u.timer != nil {
 		u.timer.Stop()
+	}
+	open := slices.Collect(maps.Keys(u.since))
+	u.mu.Unlock()
+	for _, a := range open {
+		a.abandon()
 	}
 }

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"runtime/debug"
 	"time"
 
@@ -50,6 +51,9 @@ func (r *runner) work(fresh bool) {
 
 func releaseAll(jobs []*job) {
 	for _, j := range jobs {
+		if j.whole != nil && j.whole.ackedEarly.Load() {
+			j.feed.runner.limited.Log(slog.LevelError, "dropping an unhandled part, whose pack was acked under acknowledge-mode: none", "queue", j.origin.Queue, "message_id", j.raw.MessageID)
+		}
 		j.release()
 	}
 }
@@ -79,7 +83,7 @@ func (r *runner) invoke(c *call) (err error) {
 		deliveries[i] = j.view()
 	}
 	if r.spec.Prepare != nil {
-		r.spec.Prepare(deliveries)
+		ctx = r.spec.Prepare(ctx, deliveries)
 	}
 	r.calls.Add(1)
 	returned := false
@@ -95,6 +99,7 @@ func (r *runner) invoke(c *call) (err error) {
 		}
 	}()
 	err = r.handle(ctx, deliveries)
+	handler.Touch(err)
 	returned = true
 	return err
 }
@@ -112,7 +117,7 @@ func (r *runner) prepare(c *call) context.Context {
 	switch r.spec.Kind {
 	case handler.Manual:
 		c.acker = newAcker(c.jobs[0])
-		return context.WithValue(ctx, handler.AckerKey{}, c.acker.hand)
+		return context.WithValue(ctx, handler.AckerKey{}, c.acker)
 	case handler.Reply:
 		c.reply = new(*message.Message)
 		return context.WithValue(ctx, handler.ReplyKey{}, c.reply)

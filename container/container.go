@@ -34,9 +34,10 @@ type Container struct {
 	log     *slog.Logger
 	runners []*runner // by name
 
-	// control lets one of Start, Stop and Resume run at a time. Stop ends
-	// stopping first, so that the others make way.
+	// control keeps Start and Resume from starting listeners behind a Stop, which
+	// ends stopping first, so that they make way.
 	control   sync.Mutex
+	holding   atomic.Bool // the consumer link
 	phase     atomic.Int32
 	stopping  context.Context
 	beginStop context.CancelFunc
@@ -49,7 +50,10 @@ const (
 	stopped
 )
 
-var errStopped = errors.New("the container is stopped")
+var (
+	errStopped      = errors.New("the container is stopped")
+	errStartedTwice = errors.New("a container starts only once")
+)
 
 // New checks the listeners against cfg, and does no I/O. The container connects
 // through t, which it does not close.
@@ -112,28 +116,16 @@ func (c *Container) attach(listeners []listener.Listener, o options) error {
 // fails at once on what waiting cannot mend, such as a refused login or a missing
 // queue. With startup: background it does not wait, and Ready tells the state.
 func (c *Container) Start(ctx context.Context) error {
-	c.control.Lock()
-	defer c.control.Unlock()
-	if !c.phase.CompareAndSwap(created, started) {
-		return errors.New("a container starts only once")
-	}
-	for _, warning := range c.cfg.Warnings {
-		c.log.Warn("doubtful configuration", "detail", warning)
-	}
-	c.client.Publisher().Wake()
-	if len(c.runners) > 0 {
-		c.client.Consumer().Hold()
-	}
 	waiting, cancel := c.patience(ctx)
 	defer cancel()
 	err := c.start(waiting)
-	if err != nil {
-		if errors.Is(ctx.Err(), context.Canceled) { // calls that have begun may finish
-			ctx = context.WithoutCancel(ctx)
-		}
-		c.stop(ctx)
+	if err == nil || errors.Is(err, errStartedTwice) {
+		return err
 	}
-	return err
+	if errors.Is(ctx.Err(), context.Canceled) { // calls that have begun may finish
+		ctx = context.WithoutCancel(ctx)
+	}
+	return errors.Join(err, c.Stop(ctx))
 }
 
 // patience bounds a wait for the broker.
@@ -148,6 +140,19 @@ func (c *Container) patience(ctx context.Context) (context.Context, context.Canc
 }
 
 func (c *Container) start(ctx context.Context) error {
+	c.control.Lock()
+	defer c.control.Unlock()
+	if !c.phase.CompareAndSwap(created, started) {
+		return errStartedTwice
+	}
+	for _, warning := range c.cfg.Warnings {
+		c.log.Warn("doubtful configuration", "detail", warning)
+	}
+	c.client.Publisher().Wake()
+	if len(c.runners) > 0 {
+		c.client.Consumer().Hold()
+		c.holding.Store(true)
+	}
 	wait := c.cfg.Startup == config.StartupWait
 	if wait {
 		if _, err := c.client.Publisher().Get(ctx); err != nil {
@@ -218,15 +223,9 @@ func (c *Container) findMissing(ctx context.Context) error {
 func (c *Container) Stop(ctx context.Context) error {
 	c.beginStop()
 	c.control.Lock()
-	defer c.control.Unlock()
-	c.stop(ctx)
-	return nil
-}
-
-func (c *Container) stop(ctx context.Context) {
-	if c.phase.Swap(stopped) != started || len(c.runners) == 0 {
-		return
-	}
+	c.phase.Store(stopped)
+	c.control.Unlock()
+	// Each caller brings its own deadline to the same drain.
 	last, cancel := broker.Early(ctx, abortMargin)
 	defer cancel()
 	var all sync.WaitGroup
@@ -234,7 +233,10 @@ func (c *Container) stop(ctx context.Context) {
 		all.Go(func() { r.stop(ctx) })
 	}
 	all.Wait()
-	c.client.Consumer().Release(last)
+	if c.holding.Swap(false) {
+		c.client.Consumer().Release(last)
+	}
+	return nil
 }
 
 // Run starts the container, waits for ctx to end, and stops it. Cancelling ctx is

@@ -11,6 +11,9 @@ import (
 // running calls finish, and their other messages go back for other workers. If
 // ctx ends first the calls are cancelled. A handler that pauses its own listener
 // must do so from another goroutine.
+//
+// On a quorum queue each pause counts toward the delivery limit of the messages
+// held, so frequent pauses with no progress between them end in parking.
 func (c *Container) Pause(ctx context.Context, names ...string) error {
 	runners, err := c.find(names)
 	if err != nil {

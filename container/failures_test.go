@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"io/fs"
 	"reflect"
 	"strings"
 	"testing"
@@ -255,5 +256,62 @@ func TestWhileParkingFailsTheMessageIsHeldAndReadySaysSo(t *testing.T) {
 	w.await("Ready to pass", func() bool { return w.c.Ready() == nil && w.stats().Parked == 2 })
 	w.send(3)
 	w.await("Ready to fail again", func() bool { return w.c.Ready() != nil })
+	w.stopWith(1)
+}
+
+func TestACopyReachesTheDeadLetterExchangeUnderItsFirstKey(t *testing.T) {
+	w := newWorld(t, nil)
+	dead, key := w.queue, w.queue+".key"
+	w.queue = rig.Name(t)
+	w.retry(config.RetryQueue, 10*time.Millisecond)
+	w.must(rig.Channel(t).QueueBind(dead, key, "amq.topic", false, nil))
+	w.cfg.Topology.Queues = []config.Queue{{Name: w.queue, DeadLetterExchange: new("amq.topic"),
+		Bindings: []config.Binding{{Exchange: "amq.direct", Key: key}, {Exchange: "amq.direct", Key: key + ".unbound"}}}}
+	w.start(listener.Func(w.queue, func(context.Context, int) error { return errFailure }))
+	w.must(template.SendAll(t.Context(), w.tp, "amq.direct", key, []int{1, 2, 3}, template.Packed(2)))
+	w.awaitDepth(dead, 3)
+	if n, err := w.tp.Admin().Replay(t.Context(), dead, template.ReplayOptions{}); n != 3 || err != nil {
+		t.Fatalf("replayed %d, %v", n, err)
+	}
+	w.await("them to be given up again", func() bool { return w.stats().Rejected == 6 })
+	w.awaitDepth(dead, 3)
+	// What the exchange would drop is parked.
+	w.must(w.tp.ConvertAndSend(t.Context(), "amq.direct", key+".unbound", 4))
+	w.awaitParked(1)
+}
+
+func TestAMessageThatOnlyArrivedTooOftenIsNeverDropped(t *testing.T) {
+	w := newWorld(t, quorum)
+	w.settings.DefaultRequeueRejected, w.settings.DeliveryLimit = false, 2
+	w.send(1)
+	ch := rig.Channel(t)
+	for range 2 {
+		w.await("the message", func() bool {
+			d, found, _ := ch.Get(w.queue, false)
+			return found && d.Reject(true) == nil
+		})
+	}
+	w.start(idle(w.queue))
+	if cause := w.awaitParked(1)[0].Cause; !strings.Contains(cause, "delivery-limit") {
+		t.Errorf("parked with %q", cause)
+	}
+}
+
+func TestATypedNilErrorIsAFailureAndNoCrash(t *testing.T) {
+	w := newWorld(t, nil)
+	var seen journal[int]
+	w.start(listener.Func(w.queue, func(_ context.Context, n int) error {
+		return []error{(*fs.PathError)(nil), errors.Join(errFailure, (*fs.PathError)(nil)), nil}[seen.add(n)-1]
+	}))
+	w.send(1)
+	w.awaitAcked(1)
+}
+
+func TestAStopDoesNotMultiplyAFailingPart(t *testing.T) {
+	w := newWorld(t, nil)
+	w.settings.RequeueDelay = config.RequeueDelay{Initial: time.Hour, Max: time.Hour}
+	w.start(listener.Func(w.queue, func(context.Context, int) error { return errFailure }))
+	w.must(template.SendAll(t.Context(), w.tp, "", w.queue, []int{0, 1}, template.Packed(2)))
+	w.await("both failures", func() bool { return w.log.Count("handler failed") == 2 })
 	w.stopWith(1)
 }

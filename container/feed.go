@@ -9,6 +9,7 @@ import (
 
 	"github.com/springhare/springhare/config"
 	"github.com/springhare/springhare/internal/broker"
+	"github.com/springhare/springhare/internal/handler"
 	"github.com/springhare/springhare/internal/ledger"
 	"github.com/springhare/springhare/internal/policy"
 	"github.com/springhare/springhare/internal/wire"
@@ -137,9 +138,12 @@ func (f *feed) awaitWork() {
 
 // cancelFirst cancels the consumer if it is safe to return untouched messages
 // with a nack, which from RabbitMQ 4.3 spares their delivery count. It is not
-// where a standby could overtake, which only our own topology rules out.
+// where order matters: what was on its way returns first, and a standby, which
+// only our own topology rules out, would overtake.
 func (f *feed) cancelFirst() bool {
-	if f.queue.Declared == nil || f.queue.SingleActive || f.runner.settings.Exclusive || f.tuner != nil || f.ledger.Unacked() == 0 {
+	r := f.runner
+	inOrder := r.settings.Workers() == 1 || r.spec.Kind == handler.Ordered || r.settings.Exclusive || f.queue.Declared == nil || f.queue.SingleActive
+	if inOrder || f.tuner != nil || f.ledger.Unacked() == 0 {
 		return false
 	}
 	f.ledger.Flush()

@@ -15,6 +15,7 @@ import (
 	amqp "github.com/rabbitmq/amqp091-go"
 
 	"github.com/springhare/springhare/config"
+	"github.com/springhare/springhare/container"
 	"github.com/springhare/springhare/internal/rig"
 	"github.com/springhare/springhare/listener"
 	"github.com/springhare/springhare/template"
@@ -234,4 +235,45 @@ func TestAcknowledgeModeManualChangesNothingForFunc(t *testing.T) {
 	w.send(1)
 	w.awaitAcked(1)
 	w.stopWith(0)
+}
+
+func TestOrderedKeepsOrderAcrossPausesOfAQuorumQueue(t *testing.T) {
+	w := newWorld(t, quorum)
+	w.cfg.Topology.Queues = []config.Queue{{Name: w.queue, Type: config.Quorum}}
+	w.settings.Concurrency, w.settings.Prefetch = 2, config.PrefetchAuto
+	var next atomic.Int64
+	w.send(numbers(3000)...)
+	w.start(listener.Ordered(w.queue, func(int64) string { return "" }, func(_ context.Context, n int64) error {
+		if want := next.Swap(n + 1); n != want {
+			t.Errorf("got %d, want %d", n, want)
+		}
+		time.Sleep(200 * time.Microsecond)
+		return nil
+	}))
+	for round := range int64(6) {
+		w.await("progress", func() bool { return next.Load() > 100*round })
+		w.must(errors.Join(w.c.Pause(t.Context()), w.c.Resume(t.Context())))
+	}
+}
+
+func TestAbandonedAckersFreeWhatTheyHeld(t *testing.T) {
+	w := newWorld(t, nil)
+	w.settings.ShutdownTimeout = 0
+	var calls atomic.Int64
+	w.start(listener.Manual(w.queue, func(context.Context, []byte, listener.Acker) error { calls.Add(1); return nil }))
+	w.must(w.tp.ConvertAndSend(t.Context(), "", w.queue, make([]byte, 15<<20), template.Gzip()))
+	for round := range int64(5) { // more in all than a listener may hold inflated
+		w.await("the call", func() bool { return calls.Load() > round && w.stats().Running == 0 })
+		w.must(errors.Join(w.c.Pause(t.Context()), w.c.Resume(t.Context())))
+	}
+}
+
+func TestMiddlewareThatHidesAManualHandlersErrorAcks(t *testing.T) {
+	w := newWorld(t, nil)
+	w.start(listener.Manual(w.queue, func(context.Context, int, listener.Acker) error { return errFailure }),
+		container.WithMiddleware(func(next listener.Handler) listener.Handler {
+			return func(ctx context.Context, ds []listener.Delivery) error { _ = next(ctx, ds); return nil }
+		}))
+	w.send(1)
+	w.awaitAcked(1)
 }

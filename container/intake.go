@@ -43,6 +43,7 @@ func (f *feed) accept(j *job) {
 	}
 	j.origin = wire.OriginOf(j.raw.Headers, f.queue.Name, j.raw.Exchange, j.raw.RoutingKey)
 	if n := j.deliveries(); f.queue.NearLimit(n) {
+		j.overdue = true
 		j.refuse(&handler.Permanent{Err: f.queue.LimitError(n), Undecodable: true})
 		return
 	}

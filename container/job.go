@@ -22,11 +22,15 @@ type job struct {
 	raw      broker.Delivery
 	inflated *message.Message
 	origin   wire.Origin
+	// overdue says that it arrived close to the delivery limit, and so may be healthy.
+	overdue bool
 
 	// A part has a whole, which has the ticket.
 	whole     *job
 	parts     int
 	partsLeft atomic.Int32
+	// ackedEarly is for acknowledge-mode: none.
+	ackedEarly atomic.Bool
 
 	// These belong to the scheduler.
 	scheduled bool
@@ -80,11 +84,13 @@ func (j *job) ackBeforeCall() {
 	if j.whole != nil {
 		j = j.whole
 	}
-	_ = j.feed.ledger.Ack(&j.ticket) // fails for a pack's later parts
+	if !j.ackedEarly.Swap(true) {
+		_ = j.feed.ledger.Ack(&j.ticket) // on a dead channel the message comes again
+	}
 }
 
-// canReject reports whether a reject would settle this job, and only this.
-func (j *job) canReject() bool {
+// ownsTicket reports whether a reject would settle this job, and only this.
+func (j *job) ownsTicket() bool {
 	return j.whole == nil && (j.feed.runner.settings.AcknowledgeMode != config.AckNone || !j.scheduled)
 }
 

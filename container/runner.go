@@ -84,7 +84,14 @@ func newRunner(c *Container, spec handler.Spec[listener.Delivery], o options) (*
 	for _, name := range slices.Compact(slices.Sorted(slices.Values(names))) {
 		r.queues = append(r.queues, policy.For(c.cfg.Topology, r.settings, name, c.client.IsTemporary(name)))
 	}
-	return r, errors.Join(spec.Err, r.check())
+	err := errors.Join(spec.Err, r.check())
+	// A quorum queue takes messages back consumer by consumer, so after a resize
+	// a stop could reorder a key's.
+	if r.settings.Prefetch == config.PrefetchAuto && spec.Kind == handler.Ordered && slices.ContainsFunc(r.queues, func(q *policy.Queue) bool { return !q.Classic }) {
+		r.settings.Prefetch = 0
+		r.log.Warn("an Ordered handler takes prefetch: auto only on queues that topology declares as type: classic; using the default prefetch")
+	}
+	return r, err
 }
 
 // check refuses settings that would break a promise of the handler's kind.

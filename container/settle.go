@@ -110,14 +110,14 @@ func (j *job) requeue(cause error) {
 	f := j.feed
 	waited := broker.Sleep(f.draining.Done(), f.runner.pacer.pause(j))
 	switch {
-	case j.whole != nil:
+	case j.whole != nil && (waited || j.whole.partsLeft.Load() == 1):
 		j.finish(Requeued, cause, j.ackAfter(j.keepTrying("requeue a part", func(ctx context.Context) error {
 			m, _ := wire.Copy(j.raw.Message, j.origin, "", f.runner.client.Frame())
 			return f.runner.client.Deliver(ctx, broker.Direct(f.queue.Name, m))
 		})))
 	case waited:
 		j.finish(Requeued, cause, f.ledger.Reject(&j.ticket, true))
-	default: // rejected now, it would only come back to this consumer
+	default: // the channel's close takes it back, with any pack
 		j.finish(Returned, cause, nil)
 	}
 }
@@ -127,7 +127,11 @@ func (j *job) retryInQueue(delay time.Duration, cause error) {
 		j.giveUp(fmt.Errorf("its headers leave no room to count attempts: %w", cause))
 		return
 	}
-	j.finish(Retried, cause, j.ackAfter(j.store(j.feed.queue.Waiting(delay), cause)))
+	q := j.feed.queue.Waiting(delay)
+	j.finish(Retried, cause, j.ackAfter(j.keepTrying(fmt.Sprintf("copy to %q", q.Name), func(ctx context.Context) error {
+		m, _ := j.copy(cause)
+		return j.feed.runner.client.Store(ctx, q, m)
+	})))
 }
 
 func (j *job) giveUp(cause error) {
@@ -144,26 +148,34 @@ func (j *job) giveUp(cause error) {
 		}
 	}
 	switch {
-	case q.Rejects && j.canReject():
+	case j.overdue && !q.HasDeadLetterExchange:
+		j.keep(cause)
+	case j.ownsTicket() && q.CanReject(j.origin, j.raw.RoutingKey):
 		j.finish(Rejected, cause, j.feed.ledger.Reject(&j.ticket, false))
-	case q.Rejects && q.Temporary:
+	case q.Rejects && q.Temporary && !q.HasDeadLetterExchange:
 		j.finish(Rejected, cause, j.ack())
 	default:
-		j.finish(Parked, cause, j.ackAfter(j.store(q.Parking, cause)))
+		j.keep(cause)
 	}
+}
+
+func (j *job) keep(cause error) {
+	f, outcome := j.feed, Rejected
+	err := j.keepTrying(fmt.Sprintf("dead-letter or park in %q", f.queue.Parking.Name), func(ctx context.Context) error {
+		m, _ := j.copy(cause)
+		parked, err := f.runner.client.Keep(ctx, f.queue, j.origin, m)
+		if parked && err == nil {
+			outcome = Parked
+		}
+		return err
+	})
+	j.finish(outcome, cause, j.ackAfter(err))
 }
 
 func (j *job) copy(cause error) (message.Message, bool) {
 	origin := j.origin
 	origin.Failures++
 	return wire.Copy(j.raw.Message, origin, cause.Error(), j.feed.runner.client.Frame())
-}
-
-func (j *job) store(q config.Queue, cause error) error {
-	return j.keepTrying(fmt.Sprintf("copy to %q", q.Name), func(ctx context.Context) error {
-		m, _ := j.copy(cause)
-		return j.feed.runner.client.Store(ctx, q, m)
-	})
 }
 
 // answer addresses a reply. It returns nil for a request with no reply address.
@@ -184,8 +196,7 @@ func (j *job) deliver(answer *broker.Publishing) error {
 	r := j.feed.runner
 	return j.keepTrying("send a reply", func(ctx context.Context) error {
 		err := r.client.Deliver(ctx, answer)
-		code := broker.Code(err)
-		if errors.Is(err, broker.ErrUnroutable) || errors.Is(err, broker.ErrNotSent) && (code == broker.NotFound || code == broker.AccessRefused) {
+		if broker.Nowhere(err) {
 			r.limited.Log(slog.LevelWarn, "the reply address has gone; dropping the reply", "queue", j.origin.Queue, "message_id", j.raw.MessageID, "error", err)
 			return nil
 		}

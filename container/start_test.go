@@ -103,3 +103,30 @@ func TestAShortDeadlineCutsTheStopShortAndSaysSo(t *testing.T) {
 		t.Error("no warning")
 	}
 }
+
+func TestASecondStopKeepsItsOwnDeadline(t *testing.T) {
+	w := newWorld(t, nil)
+	w.settings.ShutdownTimeout = time.Hour
+	w.start(listener.Func(w.queue, func(ctx context.Context, _ int) error { return make(gate).pass(ctx) }))
+	w.send(1)
+	w.await("the call", func() bool { return w.stats().Running == 1 })
+	first := make(chan error)
+	go func() { first <- w.c.Stop(context.Background()) }()
+	w.await("the first stop", func() bool { return !w.stats().Consuming })
+	ctx, cancel := context.WithTimeout(t.Context(), 500*time.Millisecond)
+	defer cancel()
+	w.must(w.c.Stop(ctx))
+	w.must(<-first)
+}
+
+func TestAListenerAfterReceiveStartsClean(t *testing.T) {
+	w := newWorld(t, nil)
+	w.send(1, 2, 3)
+	_, err := template.Receive(t.Context(), w.tp, w.queue, func(context.Context, int) error { return nil })
+	w.must(err)
+	w.start(idle(w.queue))
+	w.awaitAcked(2)
+	if w.stopWith(0); w.log.Has("consumer lost") {
+		t.Error("the channel was closed")
+	}
+}

@@ -60,7 +60,7 @@ func (s *subscription) supervise() {
 	// Every new consumer counts toward a quorum queue's delivery limit, so even a
 	// quick retry waits.
 	for pause := broker.NewBackOff(); ; {
-		session, err := r.client.Consumer().Session(draining)
+		session, err := r.client.Consumer().Open(draining) // a spare one may have used tags
 		var f *feed
 		if err == nil {
 			f, err = s.subscribe(session)

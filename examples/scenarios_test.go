@@ -22,10 +22,8 @@ func helloWorld(t *testing.T, s stage) {
 	s.holds(t, "hello", 0)
 }
 
-// dispatch runs its parts in turn, as they share work.queue. The interrupted run
-// goes first, so that the next has to cope with what it left.
+// dispatch runs its parts in turn, as they share work.queue.
 func dispatch(t *testing.T, s stage) {
-	t.Run("Ctrl-C", func(t *testing.T) { interruptDemo(t, s) })
 	for _, mode := range []string{"auto", "none"} {
 		t.Run("acknowledge-mode "+mode, func(t *testing.T) {
 			out := s.run(t, "demo", "SPRING_RABBITMQ_LISTENER_SIMPLE_ACKNOWLEDGE_MODE="+mode)
@@ -54,6 +52,14 @@ func dispatch(t *testing.T, s stage) {
 			}
 		})
 	}
+	t.Run("Ctrl-C", func(t *testing.T) { interruptDemo(t, s) })
+	t.Run("it leaves a queue with messages alone", func(t *testing.T) {
+		before := s.broker.Depth(t, "work.queue")
+		if out, err := s.command(t, "demo").CombinedOutput(); err == nil || !strings.Contains(string(out), "needs it empty") {
+			t.Errorf("%v\n%s", err, out)
+		}
+		s.holds(t, "work.queue", before)
+	})
 }
 
 // split returns what each handler got in a round, which must be 1 to 50 once each.

@@ -19,7 +19,7 @@ type Delivery struct {
 	// Listener is the handler's name.
 	Listener string
 
-	// slot is the place in the batch, which holds even if middleware filters it.
+	// slot is the place in the batch, from 1, which holds even if middleware filters it.
 	slot int
 }
 

@@ -56,11 +56,18 @@ type Acker interface {
 // never settled is logged, and goes back when the container stops.
 func Manual[T any](name string, fn func(context.Context, T, Acker) error) Listener {
 	return build(spec{Name: name, Kind: handler.Manual, Call: single(func(ctx context.Context, v T) error {
-		acker, ok := ctx.Value(handler.AckerKey{}).(func() Acker)
+		acker, ok := ctx.Value(handler.AckerKey{}).(interface {
+			Acker
+			handler.Keeper
+		})
 		if !ok {
 			return errForeignContext
 		}
-		return fn(ctx, v, acker())
+		err := fn(ctx, v, acker)
+		if err == nil {
+			acker.Keep()
+		}
+		return err
 	})}, fn == nil)
 }
 

@@ -56,22 +56,23 @@ func TestBatchResults(t *testing.T) {
 				return result
 			}))
 			ds := deliveries("1", "undecodable", "2", "3")
-			spec.Prepare(ds)
-			if got := verdicts(spec.Call(t.Context(), message.DefaultConverter{}, ds), 4); got != want {
+			if got := verdicts(spec.Call(spec.Prepare(t.Context(), ds), message.DefaultConverter{}, ds), 4); got != want {
 				t.Errorf("%v: got %s, want %s", result, got, want)
 			}
 		}
 	}
 }
 
-func TestFailedSurvivesMiddlewareThatFiltersABatch(t *testing.T) {
+func TestFailedSurvivesMiddlewareThatFiltersOrRebuildsABatch(t *testing.T) {
 	spec := specOf(listener.Batch("b", func(context.Context, []int) error {
 		return listener.Failed(map[int]error{0: errors.New("failure")})
 	}))
 	ds := deliveries("1", "2", "3")
-	spec.Prepare(ds)
-	if got := verdicts(spec.Call(t.Context(), message.DefaultConverter{}, ds[1:]), 3); got != "afa" {
-		t.Errorf("got %s", got)
+	ctx := spec.Prepare(t.Context(), ds)
+	for want, passedOn := range map[string][]listener.Delivery{"afa": ds[1:], "faa": deliveries("1", "2", "3"), "fff": deliveries("2", "3")} {
+		if got := verdicts(spec.Call(ctx, message.DefaultConverter{}, passedOn), 3); got != want {
+			t.Errorf("got %s, want %s", got, want)
+		}
 	}
 }
 

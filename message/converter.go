@@ -96,7 +96,7 @@ func textOf(m Message) ([]byte, error) {
 			charset = params["charset"]
 		}
 	}
-	for _, plain := range [...]string{utf8Name, "", "utf8", "identity", "binary"} {
+	for _, plain := range [...]string{utf8Name, "", "utf8", "ascii", "identity", "binary"} {
 		if strings.EqualFold(charset, plain) {
 			return m.Body, nil
 		}

@@ -55,5 +55,13 @@ func withoutBody(err error) error {
 	if _, ok := errors.AsType[*time.ParseError](err); ok {
 		return errors.New("a time in the JSON is not in RFC 3339 form")
 	}
-	return err
+	return fieldError{err}
 }
+
+// fieldError hides the text of a field's own decoder, which tends to quote the value.
+type fieldError struct{ cause error }
+
+func (e fieldError) Error() string {
+	return fmt.Sprintf("a value in the JSON does not fit its field (%T)", e.cause)
+}
+func (e fieldError) Unwrap() error { return e.cause }

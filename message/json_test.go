@@ -3,6 +3,7 @@ package message
 import (
 	"encoding/json"
 	"math/rand/v2"
+	"net/netip"
 	"reflect"
 	"slices"
 	"strings"
@@ -49,6 +50,7 @@ type everything struct {
 	Num    json.Number
 	X      any
 	Loud   shouting
+	Addr   netip.Addr
 	Hidden string `json:"-"`
 	Self   *everything
 }
@@ -94,7 +96,7 @@ func TestDeepJSONIsRefused(t *testing.T) {
 
 func TestErrorsDoNotQuoteTheBody(t *testing.T) {
 	for _, text := range []string{`{"N":"4111secret"}`, `{"U":41114111}`, `{"T":"4111secret"}`, `4111secret`, `{"q":"4111secret"}`,
-		`{"Num":"4111secret"}`, `{"ByInt":{"4111secret":"a"}}`, `{"B":"4111secret!"}`, `{"F":4111e999}`} {
+		`{"Num":"4111secret"}`, `{"ByInt":{"4111secret":"a"}}`, `{"B":"4111secret!"}`, `{"F":4111e999}`, `{"Addr":"4111secret"}`} {
 		if err := decodeJSON([]byte(text), new(everything)); err == nil || strings.Contains(err.Error(), "4111") {
 			t.Errorf("%s: %v", text, err)
 		}

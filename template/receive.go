@@ -118,7 +118,7 @@ func (r *receipt) handle(ctx context.Context, fn func(message.Message) error) er
 		return r.handleParts(ctx, parts, fn)
 	}
 	switch action := r.decide(err); {
-	case action == policy.GiveUp && r.policy.Rejects:
+	case action == policy.GiveUp && r.policy.CanReject(r.origin(), d.RoutingKey):
 		return r.settle(err, r.session.Reject(d.Tag, false))
 	case action == policy.GiveUp:
 		if parkErr := r.park(ctx, d.Message, err); parkErr != nil {
@@ -130,7 +130,7 @@ func (r *receipt) handle(ctx context.Context, fn func(message.Message) error) er
 	return r.settle(err, r.session.Ack(d.Tag, false))
 }
 
-// handleParts parks what it gives up: a reject would take the good parts along.
+// handleParts copies what it gives up: a reject would take the good parts along.
 func (r *receipt) handleParts(ctx context.Context, parts wire.Parts, fn func(message.Message) error) error {
 	var errs []error
 	for i := range parts.Len() {
@@ -152,13 +152,17 @@ func (r *receipt) decide(err error) policy.Action {
 	return action
 }
 
+func (r *receipt) origin() wire.Origin {
+	return wire.OriginOf(r.delivery.Headers, r.policy.Name, r.delivery.Exchange, r.delivery.RoutingKey)
+}
+
 func (r *receipt) park(ctx context.Context, m message.Message, cause error) error {
 	ctx, cancel := r.client.Bound(ctx)
 	defer cancel()
-	origin := wire.OriginOf(m.Headers, r.policy.Name, r.delivery.Exchange, r.delivery.RoutingKey)
+	origin := r.origin()
 	origin.Failures++
 	m, _ = wire.Copy(m, origin, cause.Error(), r.client.Frame())
-	if err := r.client.Store(ctx, r.policy.Parking, m); err != nil {
+	if _, err := r.client.Keep(ctx, r.policy, origin, m); err != nil {
 		return fmt.Errorf("cannot park the message, so it goes back: %w", err)
 	}
 	return nil

@@ -209,6 +209,12 @@ func TestSendAllSaysWhichFailed(t *testing.T) {
 	if got := failed(template.SendAll(t.Context(), tp, rig.Name(t), "", make([]int, 5000))); len(got) != 5000 {
 		t.Errorf("%d failed on a missing exchange", len(got))
 	}
+	ended, cancel := context.WithCancel(t.Context())
+	cancel()
+	err = template.SendAll(ended, tp, "", q, []float64{math.NaN(), 1}) // not even converted
+	if len(failed(err)) != 2 || strings.Contains(err.Error(), "convert") || !errors.Is(err, context.Canceled) {
+		t.Errorf("after the context's end: %v", err)
+	}
 }
 
 func TestAPackStaysWithinTheSizeLimit(t *testing.T) {

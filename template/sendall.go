@@ -2,6 +2,7 @@ package template
 
 import (
 	"context"
+	"maps"
 
 	"github.com/springhare/springhare/internal/broker"
 	"github.com/springhare/springhare/internal/wire"
@@ -18,6 +19,11 @@ func SendAll[T any](ctx context.Context, t *Template, exchange, key string, valu
 	defer cancel()
 	all := sendAll{client: t.client(), step: step, failed: map[int]error{}}
 	for i, value := range values {
+		if ctx.Err() != nil {
+			all.flush(ctx)
+			all.fail(flight{first: i, n: len(values) - i}, broker.NotSent(context.Cause(ctx)))
+			break
+		}
 		if s, err := t.convert(ctx, exchange, key, value, opts); err != nil {
 			all.flush(ctx)
 			all.failed[i] = err
@@ -102,6 +108,11 @@ func (a *sendAll) await(ctx context.Context, n int) {
 }
 
 func (a *sendAll) fail(f flight, err error) {
+	if f.n > len(a.failed) { // growing a large map bit by bit would take most of the time
+		grown := make(map[int]error, len(a.failed)+f.n)
+		maps.Copy(grown, a.failed)
+		a.failed = grown
+	}
 	for i := range f.n {
 		a.failed[f.first+i] = err
 	}

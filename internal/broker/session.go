@@ -14,7 +14,7 @@ type Session struct {
 	abandoned bool
 }
 
-// Session lends a channel, waiting for a connection if need be.
+// Session lends a spare channel, or else a new one.
 func (l *Link) Session(ctx context.Context) (*Session, error) {
 	for {
 		select {
@@ -22,9 +22,15 @@ func (l *Link) Session(ctx context.Context) (*Session, error) {
 			if s.Err() == nil {
 				return s, nil
 			}
-			continue
 		default:
+			return l.Open(ctx)
 		}
+	}
+}
+
+// Open opens a channel, waiting for a connection if need be.
+func (l *Link) Open(ctx context.Context) (*Session, error) {
+	for {
 		conn, err := l.Get(ctx)
 		if err != nil {
 			return nil, err

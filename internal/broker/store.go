@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/springhare/springhare/config"
+	"github.com/springhare/springhare/internal/policy"
 	"github.com/springhare/springhare/internal/wire"
 	"github.com/springhare/springhare/message"
 )
@@ -57,6 +58,23 @@ func (c *Client) Store(ctx context.Context, q config.Queue, m message.Message) e
 		return errors.Join(declareErr, err)
 	}
 	return nil
+}
+
+// Keep stores the copy of a message that is given up and cannot be rejected: with
+// the dead-letter exchange if that takes it, else parked.
+func (c *Client) Keep(ctx context.Context, q *policy.Queue, o wire.Origin, m message.Message) (parked bool, err error) {
+	if exchange, key, ok := q.DeadLetterRoute(o); ok {
+		err := c.Deliver(ctx, &Publishing{Message: m, Exchange: exchange, RoutingKey: key, Mandatory: true})
+		if !Nowhere(err) {
+			return false, err
+		}
+	}
+	return true, c.Store(ctx, q.Parking, m)
+}
+
+// Nowhere reports whether a send failed because no queue can be reached that way.
+func Nowhere(err error) bool {
+	return errors.Is(err, ErrUnroutable) || errors.Is(err, ErrNotSent) && (Code(err) == NotFound || Code(err) == AccessRefused)
 }
 
 // Answer returns the reply to a request, checked and addressed.

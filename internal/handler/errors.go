@@ -41,6 +41,21 @@ func AsPermanent(err error) *Permanent {
 	return nil
 }
 
+// Touch calls the methods of err and all that it wraps. A typed nil panics in
+// them, which must happen where the panic is recovered.
+func Touch(err error) {
+	if err == nil {
+		return
+	}
+	_ = err.Error()
+	if joined, ok := err.(interface{ Unwrap() []error }); ok {
+		for _, inner := range joined.Unwrap() {
+			Touch(inner)
+		}
+	}
+	Touch(errors.Unwrap(err))
+}
+
 // Failed holds the errors of some items, by index. It is never empty.
 type Failed map[int]error
 

@@ -31,7 +31,7 @@ type Spec[D any] struct {
 	// Call decodes the deliveries and calls the user's function.
 	Call func(context.Context, message.Converter, []D) error
 	// Prepare, if not nil, marks the deliveries before middleware sees them.
-	Prepare func([]D)
+	Prepare func(context.Context, []D) context.Context
 	// Key returns an Ordered handler's key.
 	Key func(context.Context, message.Converter, D) (string, error)
 }
@@ -45,9 +45,13 @@ func Seal[D any](s Spec[D]) Sealed[D] { return Sealed[D]{s} }
 // Spec returns what Seal hid.
 func (s Sealed[D]) Spec() Spec[D] { return s.spec }
 
-// AckerKey is the context key of the func() listener.Acker that hands a Manual
-// call its Acker.
+// AckerKey is the context key of a Manual call's listener.Acker, which is also a
+// Keeper.
 type AckerKey struct{}
+
+// Keeper is told that a Manual handler ran and returned nil, and so will settle
+// for itself.
+type Keeper interface{ Keep() }
 
 // ReplyKey is the context key of the **message.Message where a Reply call
 // leaves its answer.

@@ -94,15 +94,16 @@ func answers(w *world) {
 func stops(w *world) { stopWithBacklog(w, w.own(config.Queue{Type: config.Quorum}), "b*1 c*1") }
 
 func stopWithBacklog(w *world, q, left string) {
+	w.cfg.Listener.Simple.Concurrency = 2 // one worker promises order, which a nack may not keep
 	finish := make(chan struct{})
 	a := w.start(listener.Func(q, func(context.Context, string) error { <-finish; return nil }))
-	w.fill(q, "a", "b", "c")
-	rig.Eventually(w, "a call and a backlog", func() bool { s := a.Stats()[q]; return s.Running == 1 && s.Unacked == 3 })
+	w.fill(q, "a", "a", "b", "c")
+	rig.Eventually(w, "two calls and a backlog", func() bool { s := a.Stats()[q]; return s.Running == 2 && s.Unacked == 4 })
 	stopped := make(chan error)
 	go func() { stopped <- a.Stop(context.Background()) }()
 	rig.Eventually(w, "the drain", func() bool { return !a.Stats()[q].Consuming })
 	close(finish)
 	w.ok(<-stopped)
-	w.settles(a, "a:acked:1")
+	w.settles(a, "a:acked:1 a:acked:1")
 	w.holds(q, left)
 }

@@ -34,11 +34,11 @@ func TestWhichMethodSettles(t *testing.T) {
 			w.settles(a, "a:requeued:1 a:acked:1")
 			w.ok(a.Stop(w.Context()))
 		}, "a:basic.reject a:basic.ack"},
-		"the untouched are nacked at stop": {stops, "a:basic.ack b:basic.nack c:basic.nack b:basic.ack c:basic.ack"},
+		"the untouched are nacked at stop": {stops, "a:basic.ack a:basic.ack b:basic.nack c:basic.nack b:basic.ack c:basic.ack"},
 		// Giving up the consumer first could let a standby overtake.
 		"those of another's queue go back with the channel": {func(w *world) {
 			stopWithBacklog(w, w.queue(nil), "b* c*")
-		}, "a:basic.ack b:channel.close c:channel.close b:basic.ack c:basic.ack"},
+		}, "a:basic.ack a:basic.ack b:channel.close c:channel.close b:basic.ack c:basic.ack"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {

@@ -53,6 +53,8 @@ func (q *Queue) Decide(r Result) (Action, time.Duration) {
 		return GoBack, 0
 	case handler.AsPermanent(r.Err) != nil:
 		return GiveUp, 0
+	case s.AcknowledgeMode == config.AckNone && r.Kind == handler.Reply:
+		return GiveUp, 0
 	case s.AcknowledgeMode == config.AckNone:
 		return Drop, 0
 	case r.WantsRequeue:

@@ -57,6 +57,7 @@ func TestDecide(t *testing.T) {
 		"Ordered":                  {nil, policy.Result{Kind: handler.Ordered, Err: failure, Attempt: 3}, policy.RetryInPlace, 400 * time.Millisecond},
 		"Ordered for long":         {nil, policy.Result{Kind: handler.Ordered, Err: failure, Attempt: 1e6}, policy.RetryInPlace, 30 * time.Second},
 		"Reply":                    {nil, policy.Result{Kind: handler.Reply, Err: failure}, policy.GiveUp, 0},
+		"Reply under none":         {none, policy.Result{Kind: handler.Reply, Err: failure}, policy.GiveUp, 0},
 		"none":                     {none, policy.Result{Err: failure, Attempt: 1}, policy.Drop, 0},
 	} {
 		if got, delay := queue(config.Queue{}, c.settings).Decide(c.result); got != c.want || delay != c.delay {

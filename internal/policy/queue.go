@@ -2,6 +2,7 @@
 package policy
 
 import (
+	"cmp"
 	"fmt"
 	"maps"
 	"math"
@@ -30,7 +31,8 @@ type Queue struct {
 	Parking config.Queue
 
 	// limit is the delivery limit, or -1.
-	limit int
+	limit                 int
+	deadExchange, deadKey string
 }
 
 // For returns the policy of a queue. temporary is what the caller knows beyond
@@ -71,7 +73,8 @@ func (q *Queue) learn(declared config.Queue) {
 	args := declared.AllArguments()
 	q.Declared = &declared
 	q.Temporary = q.Temporary || declared.Exclusive || declared.AutoDelete
-	_, q.HasDeadLetterExchange = args["x-dead-letter-exchange"]
+	q.deadExchange, q.HasDeadLetterExchange = args["x-dead-letter-exchange"].(string)
+	q.deadKey, _ = args["x-dead-letter-routing-key"].(string)
 	q.SingleActive = args["x-single-active-consumer"] != nil && args["x-single-active-consumer"] != false
 	// The broker applies the lower of an argument and a policy.
 	if limit, ok := args["x-delivery-limit"].(int64); ok {
@@ -83,6 +86,19 @@ func (q *Queue) learn(declared config.Queue) {
 	if q.Classic = q.Temporary || args["x-queue-type"] == string(config.Classic); q.Classic {
 		q.limit = -1
 	}
+}
+
+// CanReject reports whether to give up a delivery with basic.reject. A retried or
+// replayed copy has its queue's name for a key, under which the dead-letter
+// exchange might drop it.
+func (q *Queue) CanReject(o wire.Origin, key string) bool {
+	return q.Rejects && (key == o.RoutingKey || q.deadKey != "")
+}
+
+// DeadLetterRoute returns where a reject of the original would have gone, if
+// the policy is to reject and topology tells.
+func (q *Queue) DeadLetterRoute(o wire.Origin) (exchange, key string, ok bool) {
+	return q.deadExchange, cmp.Or(q.deadKey, o.RoutingKey), q.Rejects && q.HasDeadLetterExchange
 }
 
 // ownQueue describes a queue that we create. It is a quorum queue, so that what
