@@ -2,6 +2,7 @@ package rig
 
 import (
 	"context"
+	"io"
 	"net"
 	"sync"
 	"testing"
@@ -20,6 +21,7 @@ type Proxy struct {
 	resumed  chan struct{} // nil unless stalled
 	links    map[net.Conn]context.CancelFunc
 	closed   bool
+	watch    func(Method, []byte)
 }
 
 // StartProxy starts a proxy to target, a host:port. It is closed at cleanup.
@@ -152,12 +154,12 @@ func (p *Proxy) link(ctx context.Context, cancel context.CancelFunc, client net.
 		return
 	}
 	defer server.Close()
-	p.workers.Go(func() { defer cancel(); p.pump(ctx, server, client) })
+	p.workers.Go(func() { defer cancel(); p.pump(ctx, server, io.TeeReader(client, &methodReader{proxy: p})) })
 	p.workers.Go(func() { defer cancel(); p.pump(ctx, client, server) })
 	<-ctx.Done()
 }
 
-func (p *Proxy) pump(ctx context.Context, to, from net.Conn) {
+func (p *Proxy) pump(ctx context.Context, to io.Writer, from io.Reader) {
 	buf := make([]byte, 32<<10)
 	for {
 		n, err := from.Read(buf)
