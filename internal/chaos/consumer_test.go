@@ -104,6 +104,7 @@ func TestFailureIsRejectedAndTheUntouchedIsNacked(t *testing.T) {
 	proxy, cfg := proxied(t)
 	queue := rig.Name(t)
 	cfg.Topology.Queues = []config.Queue{{Name: queue, Type: config.Quorum}}
+	cfg.Listener.Simple.Concurrency = 2 // one worker closes its channel instead, to keep the order
 	var rejects, nacks, calls atomic.Int64
 	proxy.Watch(func(m rig.Method, _ []byte) {
 		if count := map[rig.Method]*atomic.Int64{rig.BasicReject: &rejects, rig.BasicNack: &nacks}[m]; count != nil {
