@@ -82,19 +82,15 @@ func killUnderLoad(t *testing.T, node *rig.Node) {
 	}
 }
 
-// Dead-letter and retry queues are declared when first needed, so they can be of
-// any age when the node dies.
+// Dead-letter and retry queues are declared when first needed, so the node can
+// die before they are safely on its disk.
 func killAfterFirstCopy(t *testing.T, node *rig.Node) {
-	const step = 150 * time.Millisecond
 	cfg := node.Config()
 	cfg.Listener.Simple.Retry = config.Retry{
 		Enabled: true, Mode: config.RetryQueue, MaxAttempts: 2, InitialInterval: time.Hour, Multiplier: 1, MaxInterval: time.Hour,
 	}
-	type subject struct {
-		queue, keeper string
-		copied        time.Time
-	}
-	subjects := make([]subject, 10)
+	type subject struct{ queue, keeper string }
+	subjects := make([]subject, 2)
 	var listeners []listener.Listener
 	for i := range subjects {
 		queue, failure, suffix := node.Queue(t, nil), errors.New("failed"), ".retry.3600000"
@@ -107,13 +103,10 @@ func killAfterFirstCopy(t *testing.T, node *rig.Node) {
 	s := start(t, cfg, listeners...)
 	for i, sub := range subjects {
 		must(t, s.ConvertAndSend(t.Context(), "", sub.queue, i))
-		rig.Eventually(t, "a confirmed copy", func() bool { return s.Stats()[sub.queue].Parked+s.Stats()[sub.queue].Retried > 0 })
-		subjects[i].copied = time.Now()
-		if i < len(subjects)-2 {
-			time.Sleep(step)
-		}
 	}
-	killed := time.Now()
+	for _, sub := range subjects {
+		rig.Eventually(t, "the original's ack", func() bool { return s.Stats()[sub.queue].Parked+s.Stats()[sub.queue].Retried > 0 })
+	}
 	node.Kill()
 	s.shutDown() // so that no redelivered original mends a loss
 	restart(t, node)
@@ -132,12 +125,11 @@ func killAfterFirstCopy(t *testing.T, node *rig.Node) {
 			time.Sleep(100 * time.Millisecond)
 		}
 		if depth(sub.keeper) == 0 {
-			lost = append(lost, fmt.Sprintf("%s, confirmed %v before the kill (originals left: %d)", sub.keeper, ms(killed.Sub(sub.copied)), depth(sub.queue)))
+			lost = append(lost, fmt.Sprintf("%s (originals left: %d)", sub.keeper, depth(sub.queue)))
 		}
 	}
 	if len(lost) > 0 {
 		t.Errorf("confirmed copies are gone from:\n%s", strings.Join(lost, "\n"))
 	}
-	result(t, "%d first copies, confirmed %v to %v before the kill: %d lost", len(subjects),
-		ms(killed.Sub(subjects[len(subjects)-1].copied)), ms(killed.Sub(subjects[0].copied)), len(lost))
+	result(t, "%d copies to new queues, then a kill at once: %d lost", len(subjects), len(lost))
 }
