@@ -34,14 +34,14 @@ func TestValidateConfigBuiltInCode(t *testing.T) {
 	c.Template.Retry, c.Listener.Simple.Retry = Retry{}, Retry{}
 	equal(t, c.Validate(), nil)
 
-	c.Port = 70000
+	c.Port, c.RequestedHeartbeat = 70000, 500*time.Millisecond
 	c.Addresses = []string{"amqp://app:hunter2@mq"}
 	c.Listener.Simple.Prefetch = -2
 	own := c.Listener.Simple
 	own.Retry.Enabled = true
 	c.Listener.Handlers = map[string]Handler{"a.b": {Settings: &own}}
 	err := c.Validate()
-	wantError(t, err, "port: 70000", "addresses: entry 1", "listener.simple.prefetch", "listener.handlers.a.b.retry.max-attempts")
+	wantError(t, err, "port: 70000", "requested-heartbeat: 500ms", "addresses: entry 1", "listener.simple.prefetch", "listener.handlers.a.b.retry.max-attempts")
 	for _, text := range []string{"hunter2", "a.b.prefetch"} {
 		if strings.Contains(err.Error(), text) {
 			t.Errorf("error has %q:\n%v", text, err)

@@ -222,7 +222,12 @@ func duration(field *time.Duration, low time.Duration) value {
 }
 
 func heartbeat(field *time.Duration) value {
-	return scalar(kindDuration, field, func(s string) (time.Duration, error) { return parseDuration(s, "s") }, between(0, math.MaxUint16*time.Second))
+	return scalar(kindDuration, field, func(s string) (time.Duration, error) { return parseDuration(s, "s") }, func(d time.Duration) error {
+		if 0 < d && d < time.Second { // it would be cut to 0, which takes the broker's minute
+			return fmt.Errorf("%v is less than AMQP can ask for; write 1s or more", d)
+		}
+		return between(0, math.MaxUint16*time.Second)(d)
+	})
 }
 
 func size(field *int) value { return scalar(kindSize, field, parseSize, between(1, math.MaxInt)) }

@@ -161,6 +161,7 @@ func (c *Container) start(ctx context.Context) error {
 		if err := c.checkQueues(ctx); err != nil {
 			return err
 		}
+		c.prepareRetries(ctx)
 	}
 	var runs []*run
 	for _, r := range c.runners {
@@ -213,6 +214,30 @@ func (c *Container) findMissing(ctx context.Context) error {
 		}
 	}
 	return errors.Join(errs...)
+}
+
+// prepareRetries creates the retry queues ahead of need, so that a first retry
+// does not wait for one to ripen. What fails here is tried again then.
+func (c *Container) prepareRetries(ctx context.Context) {
+	if !c.cfg.Dynamic {
+		return
+	}
+	ctx, cancel := broker.Early(ctx, 2*time.Second) // leaves time to start consuming
+	defer cancel()
+	var names []string
+	for _, r := range c.runners {
+		for _, q := range r.queues {
+			waiting := q.WaitingQueues()
+			for _, w := range waiting[:min(len(waiting), 5)] { // few messages get further
+				if names = append(names, w.Name); c.client.Ensure(ctx, w) != nil {
+					return
+				}
+			}
+		}
+	}
+	for _, name := range names {
+		_ = c.client.AwaitRipe(ctx, name) // a retry waits out the rest
+	}
 }
 
 // Stop is graceful and bounded. No new call starts. Running calls finish with a

@@ -3,6 +3,7 @@ package container_test
 import (
 	"context"
 	"errors"
+	"flag"
 	"fmt"
 	"slices"
 	"strings"
@@ -20,7 +21,10 @@ import (
 	"github.com/springhare/springhare/template"
 )
 
-func TestMain(m *testing.M) { goleak.VerifyTestMain(m) }
+func TestMain(m *testing.M) {
+	_ = flag.Set("test.parallel", "8") // the tests mostly wait; the command line still overrides it
+	goleak.VerifyTestMain(m)
+}
 
 var (
 	errFailure = errors.New("failure")

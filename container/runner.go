@@ -112,12 +112,12 @@ func (r *runner) check() error {
 		if s.Prefetch == config.PrefetchAuto && q.SingleActive {
 			return fmt.Errorf("prefetch: auto replaces its consumer, which would give up its turn on the single-active-consumer queue %q: write a number", q.Name)
 		}
-		own := append(q.WaitingQueues(), q.Name)
+		used := append(q.WaitingQueues(), config.Queue{Name: q.Name})
 		if !q.Temporary {
-			own = append(own, q.Parking.Name)
+			used = append(used, q.Parking)
 		}
-		for _, name := range own {
-			if err := wire.CheckName(fmt.Sprintf("queue name %q", name), name); err != nil {
+		for _, u := range used {
+			if err := wire.CheckName(fmt.Sprintf("queue name %q", u.Name), u.Name); err != nil {
 				return err
 			}
 		}

@@ -48,7 +48,10 @@ func (c catalog) companions(queue string) (retry, deadLetter []string) {
 	}
 	for _, s := range settings {
 		q := policy.For(c.cfg.Topology, s, queue, false)
-		retry, deadLetter = append(retry, q.WaitingQueues()...), append(deadLetter, q.Parking.Name)
+		for _, w := range q.WaitingQueues() {
+			retry = append(retry, w.Name)
+		}
+		deadLetter = append(deadLetter, q.Parking.Name)
 	}
 	return distinct(retry), distinct(append(deadLetter, c.behindExchange(queue)...))
 }

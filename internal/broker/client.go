@@ -35,6 +35,7 @@ type Options struct {
 type Client struct {
 	cfg  config.Config
 	opts Options
+	dial Dialer
 	// chain is the middleware, or nil.
 	chain SendFunc
 	used  atomic.Bool
@@ -46,7 +47,9 @@ type Client struct {
 	lanes      lanes
 	background chan struct{} // a slot for each asynchronous send with a goroutine
 	declaring  chan struct{} // one declare of our own queues at a time
-	temporary  sync.Map      // names of such queues that Admin declared
+	ripe       sync.Map      // the time.Time from which each new one may be trusted
+	ripening   time.Duration
+	temporary  sync.Map // names of the temporary queues that Admin declared
 	closing    context.Context
 	beginClose context.CancelFunc
 }
@@ -71,8 +74,9 @@ func (c *Client) Configure(change func(*Options)) error {
 	if o.Converter == nil {
 		o.Converter = message.DefaultConverter{}
 	}
-	if o.Dial == nil {
-		o.Dial = Dial
+	c.dial, c.ripening = o.Dial, 0
+	if o.Dial == nil { // a real broker
+		c.dial, c.ripening = Dial, ripening
 	}
 	if len(o.Middleware) > 0 {
 		c.chain = c.innermost

@@ -124,6 +124,8 @@ func translate(err error) error {
 		return err
 	case e.Server:
 		return &Error{Code: e.Code, Text: e.Reason}
+	case strings.Contains(e.Reason, amqp.ErrSyntax.Reason), strings.Contains(e.Reason, amqp.ErrFrameTooLarge.Reason):
+		return fmt.Errorf("%s; a queue probably holds a message whose headers are too deep, many or large for amqp091-go: remove it with another client", e.Reason)
 	}
 	return errors.New(e.Reason)
 }

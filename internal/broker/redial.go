@@ -127,7 +127,7 @@ func (l *Link) dial(ctx context.Context, round int) (Conn, string, error) {
 	}
 	var errs []error
 	for _, addr := range addrs {
-		conn, err := l.client.opts.Dial(ctx, cfg, addr, l.role)
+		conn, err := l.client.dial(ctx, cfg, addr, l.role)
 		if err == nil {
 			return conn, addr, nil
 		}

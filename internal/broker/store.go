@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"strings"
+	"time"
 
 	"github.com/springhare/springhare/config"
 	"github.com/springhare/springhare/internal/policy"
@@ -36,28 +37,61 @@ func (c *Client) Deliver(ctx context.Context, p *Publishing) error {
 	return pending.Wait(ctx)
 }
 
-// Store delivers m to one of our own queues. A queue found missing is declared as
-// q; one that exists is used as it is, whoever declared it.
+// ripening is how long a new quorum queue is not trusted with the only copy of a
+// message. RabbitMQ 4.2 saves its register of them about a second late, and a lone
+// node that is killed before then forgets what the queue had confirmed.
+const ripening = 1500 * time.Millisecond
+
+// Store delivers m to one of our own queues, and returns once it is safe there.
+// A queue found missing is declared as q; one that exists is used as it is,
+// whoever declared it.
 func (c *Client) Store(ctx context.Context, q config.Queue, m message.Message) error {
-	put := func() error { return c.Deliver(ctx, Direct(q.Name, m)) }
-	err := put()
-	if !errors.Is(err, ErrUnroutable) {
+	err := c.Deliver(ctx, Direct(q.Name, m))
+	if errors.Is(err, ErrUnroutable) {
+		if !c.cfg.Dynamic {
+			return fmt.Errorf("the queue %q does not exist, and dynamic is false: %w", q.Name, err)
+		}
+		declareErr := c.Ensure(ctx, q)
+		if err = c.Deliver(ctx, Direct(q.Name, m)); err != nil {
+			err = errors.Join(declareErr, err)
+		}
+	}
+	if err != nil {
 		return err
 	}
-	if !c.cfg.Dynamic {
-		return fmt.Errorf("the queue %q does not exist, and dynamic is false: %w", q.Name, err)
-	}
+	return c.AwaitRipe(ctx, q.Name)
+}
+
+// Ensure declares one of our own queues, unless it exists.
+func (c *Client) Ensure(ctx context.Context, q config.Queue) error {
 	select {
 	case c.declaring <- struct{}{}:
+		defer func() { <-c.declaring }()
 	case <-ctx.Done():
-		return err
+		return context.Cause(ctx)
 	}
-	_, declareErr := Do(ctx, c.pub, func(ch Channel) (QueueInfo, error) { return DeclareQueue(ch, q) })
-	<-c.declaring
-	if err = put(); err != nil {
-		return errors.Join(declareErr, err)
+	_, err := Do(ctx, c.pub, func(ch Channel) (QueueInfo, error) { return ch.InspectQueue(q.Name) })
+	if Code(err) == NotFound {
+		// Marked before too, as others can publish to it before the declare returns.
+		mark := func() { c.ripe.Store(q.Name, time.Now().Add(c.ripening)) }
+		mark()
+		_, err = Do(ctx, c.pub, func(ch Channel) (QueueInfo, error) { return DeclareQueue(ch, q) })
+		mark()
 	}
-	return nil
+	return err
+}
+
+// AwaitRipe waits out the ripening of a queue that Ensure has just created.
+func (c *Client) AwaitRipe(ctx context.Context, queue string) error {
+	for {
+		at, young := c.ripe.Load(queue)
+		if !young || !time.Now().Before(at.(time.Time)) {
+			return nil
+		}
+		if !Sleep(ctx.Done(), time.Until(at.(time.Time))) {
+			return context.Cause(ctx)
+		}
+	}
 }
 
 // Keep stores the copy of a message that is given up and cannot be rejected: with

@@ -97,7 +97,11 @@ func TestWhoRejects(t *testing.T) {
 // These names and arguments are a stored format.
 func TestOurQueues(t *testing.T) {
 	q := queue(config.Queue{}, retry(config.RetryQueue))
-	if got := q.WaitingQueues(); !slices.Equal(got, []string{"q.retry.1000", "q.retry.3000", "q.retry.5000"}) {
+	var got []string
+	for _, w := range q.WaitingQueues() {
+		got = append(got, w.Name)
+	}
+	if !slices.Equal(got, []string{"q.retry.1000", "q.retry.3000", "q.retry.5000"}) {
 		t.Errorf("the retry queues are %v", got)
 	}
 	waiting := config.Arguments{"x-queue-type": "quorum", "x-message-ttl": int64(1000), "x-dead-letter-exchange": "",

@@ -121,22 +121,22 @@ func (q *Queue) Waiting(delay time.Duration) config.Queue {
 	})
 }
 
-// WaitingQueues returns the names of all the retry queues that q may use.
-func (q *Queue) WaitingQueues() (names []string) {
+// WaitingQueues returns all the retry queues that q may use.
+func (q *Queue) WaitingQueues() (all []config.Queue) {
 	r := q.Settings.Retry
 	if !q.retriesInQueue() {
 		return nil
 	}
 	for attempt := 1; attempt < r.MaxAttempts; attempt++ {
 		delay := RetryDelay(r, attempt)
-		if name := q.Waiting(delay).Name; len(names) == 0 || name != names[len(names)-1] {
-			names = append(names, name)
+		if w := q.Waiting(delay); len(all) == 0 || w.Name != all[len(all)-1].Name {
+			all = append(all, w)
 		}
 		if delay == RetryDelay(r, r.MaxAttempts-1) {
 			break
 		}
 	}
-	return names
+	return all
 }
 
 func (q *Queue) retriesInQueue() bool {
