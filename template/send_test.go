@@ -260,3 +260,24 @@ func TestFirstUseDeclaresTheTopology(t *testing.T) {
 	_, err := rig.Channel(t).QueueDeclare(q, true, false, false, false, amqp.Table{"x-queue-type": "quorum", "x-message-ttl": int64(2592000000), "x-max-length": 10})
 	must(t, err)
 }
+
+func TestOrderAndOutcomesHoldWhileNacksReplaceTheChannel(t *testing.T) {
+	t.Parallel()
+	tp, q, refusing := open(t, rig.Config(t)), rig.Queue(t, nil), rig.Queue(t, full)
+	deliveries, err := rig.Channel(t).Consume(q, "", true, false, false, false, nil)
+	must(t, err)
+	for i, end := 0, time.Now().Add(2500*time.Millisecond); time.Now().Before(end); i += 100 { // a channel lasts a second
+		refused := tp.ConvertAndSendAsync(t.Context(), "", refusing, "")
+		var sent []*template.Confirmation
+		for n := range 100 {
+			if sent = append(sent, tp.ConvertAndSendAsync(t.Context(), "", q, i+n)); n == 50 {
+				wantError(t, refused.Wait(t.Context()), template.ErrNacked)
+			}
+		}
+		for n, c := range sent {
+			if must(t, c.Wait(t.Context())); string((<-deliveries).Body) != strconv.Itoa(i+n) {
+				t.Fatalf("message %d is out of order", i+n)
+			}
+		}
+	}
+}

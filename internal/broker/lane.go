@@ -2,7 +2,6 @@ package broker
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"sync"
 	"sync/atomic"
@@ -17,6 +16,8 @@ const (
 	maxInFlight = 1024
 	// sweepEvery is how often a full lane looks for confirms that nobody awaits.
 	sweepEvery = 5 * time.Millisecond
+	// retireWithin is how long a retired lane waits for its last confirms and replies.
+	retireWithin = time.Minute
 )
 
 // lane is a confirming channel. It has no goroutine of its own: whoever waits
@@ -24,6 +25,7 @@ const (
 type lane struct {
 	conn    Conn
 	ch      Channel
+	born    time.Time
 	opened  chan struct{}
 	openErr error
 	usable  atomic.Bool
@@ -46,11 +48,16 @@ type sendKey struct {
 }
 
 func newLane(conn Conn) *lane {
-	return &lane{conn: conn, opened: make(chan struct{}), slots: make(chan struct{}, maxInFlight), pending: map[sendKey]*Pending{}}
+	return &lane{conn: conn, born: time.Now(), opened: make(chan struct{}), slots: make(chan struct{}, maxInFlight), pending: map[sendKey]*Pending{}}
 }
 
-func (l *lane) open(key laneKey) {
+// open lets the channel that this one replaces, if any, route what it was given
+// first: an answer from it shows that it has.
+func (l *lane) open(key laneKey, before Channel) {
 	defer close(l.opened)
+	if before != nil {
+		_ = before.Cancel("none")
+	}
 	l.ch, l.openErr = l.conn.Channel()
 	if l.openErr == nil && key.exchange != "" {
 		switch err := l.ch.InspectExchange(key.exchange); Code(err) {
@@ -78,18 +85,23 @@ func (l *lane) dead() bool {
 	}
 }
 
-func (l *lane) retireIfIdle() bool {
+func (l *lane) idle() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if !l.usable.Load() {
-		return false
+	l.sweep()
+	return len(l.pending) == 0 && len(l.calls) == 0
+}
+
+// retire takes no more sends, and closes the channel once those in flight are
+// over. It needs the lock.
+func (l *lane) retire() {
+	if l.usable.Swap(false) {
+		go func() {
+			for end := time.Now().Add(retireWithin); !l.idle() && time.Now().Before(end) && Sleep(l.ch.Done(), 10*sweepEvery); {
+			}
+			l.ch.Close()
+		}()
 	}
-	if l.sweep(); len(l.pending) > 0 || len(l.calls) > 0 {
-		return false
-	}
-	l.usable.Store(false)
-	go l.ch.Close()
-	return true
 }
 
 // acquire takes one of the lane's slots.
@@ -185,90 +197,3 @@ func (l *lane) write(p *Publishing, reply *call) (_ *Pending, congested <-chan s
 	}
 	return pending, nil, nil
 }
-
-// Pending is a message that has been written.
-type Pending struct {
-	lane                 *lane
-	key                  sendKey
-	confirm              Confirm
-	exchange, routingKey string
-	abandoned            atomic.Bool
-
-	// Guarded by the lane.
-	returned, resolved bool
-	err                error
-}
-
-// Done is closed once Wait will not block.
-func (p *Pending) Done() <-chan struct{} { return p.confirm.Done() }
-
-// Wait returns nil once the message is routed and confirmed.
-func (p *Pending) Wait(ctx context.Context) error {
-	select {
-	case <-p.Done():
-	default:
-		select {
-		case <-p.Done():
-		case <-ctx.Done():
-			p.abandoned.Store(true)
-			return fmt.Errorf("%w: no confirm yet: %w", ErrOutcomeUnknown, stuck(p.lane.conn, context.Cause(ctx)))
-		}
-	}
-	p.lane.mu.Lock()
-	defer p.lane.mu.Unlock()
-	p.lane.resolve(p)
-	return p.err
-}
-
-// resolve decides a send whose confirm is done. A returned message is acked
-// too, so the returns, which come first, are read first.
-func (l *lane) resolve(p *Pending) {
-	if p.resolved {
-		return
-	}
-	for m, ok := l.ch.NextReturn(); ok; m, ok = l.ch.NextReturn() {
-		if sent := l.pending[sendKey{m.MessageID, int64(wire.Count(m.Headers[wire.SendToken]))}]; sent != nil {
-			sent.returned = true
-		}
-	}
-	switch {
-	case p.returned:
-		p.err = fmt.Errorf("%w: no queue takes the key %q on the exchange %q", ErrUnroutable, p.routingKey, p.exchange)
-	case p.confirm.Acked():
-	case l.ch.Err() == nil:
-		p.err = fmt.Errorf("%w: a queue for the key %q on the exchange %q is full or failing", ErrNacked, p.routingKey, p.exchange)
-	default:
-		p.err = l.closedError()
-	}
-	p.resolved = true
-	delete(l.pending, p.key)
-	<-l.slots
-}
-
-// closedError is the outcome of a send that was in flight when the channel
-// closed. If the broker refused a publish and there was only one, it was this.
-func (l *lane) closedError() error {
-	if l.lost == 0 {
-		for _, p := range l.pending {
-			if !p.confirm.Acked() {
-				l.lost++
-			}
-		}
-	}
-	err := l.ch.Err()
-	if code := Code(err); l.lost == 1 && code >= AccessRefused && code <= PreconditionFailed {
-		return NotSent(err)
-	}
-	return fmt.Errorf("%w: the channel closed before the confirm: %w", ErrOutcomeUnknown, err)
-}
-
-// The outcomes of a send, as the template package documents them.
-var (
-	ErrNotSent        = errors.New("message not sent")
-	ErrUnroutable     = errors.New("message unroutable")
-	ErrNacked         = errors.New("message refused by the broker")
-	ErrOutcomeUnknown = errors.New("outcome of the send unknown")
-)
-
-// NotSent marks the cause of a send that certainly reached no queue.
-func NotSent(cause error) error { return fmt.Errorf("%w: %w", ErrNotSent, cause) }

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
+	"slices"
 	"sync"
 )
 
@@ -16,6 +18,8 @@ const maxIdleLanes = 64
 type lanes struct {
 	mu    sync.RWMutex
 	byKey map[laneKey]*lane
+	// retiring have been replaced, and may still await confirms.
+	retiring []*lane
 }
 
 type laneKey struct {
@@ -89,8 +93,12 @@ func stuck(conn Conn, cause error) error {
 func (ls *lanes) ensure(key laneKey, conn Conn) *lane {
 	ls.mu.Lock()
 	defer ls.mu.Unlock()
-	if l := ls.byKey[key]; l != nil && !l.dead() {
-		return l
+	var before Channel
+	if l := ls.byKey[key]; l != nil {
+		if !l.dead() {
+			return l
+		}
+		before = ls.remove(key)
 	}
 	if ls.byKey == nil {
 		ls.byKey = map[laneKey]*lane{}
@@ -99,21 +107,38 @@ func (ls *lanes) ensure(key laneKey, conn Conn) *lane {
 		if len(ls.byKey) < maxIdleLanes {
 			break
 		}
-		if l.dead() || l.retireIfIdle() {
-			delete(ls.byKey, k)
+		if l.usable.Load() && l.idle() {
+			l.mu.Lock()
+			l.retire()
+			l.mu.Unlock()
+		}
+		if l.dead() {
+			ls.remove(k)
 		}
 	}
 	l := newLane(conn)
 	ls.byKey[key] = l
-	go l.open(key)
+	go l.open(key, before)
 	return l
+}
+
+// remove takes out a dead lane, and returns its channel if that is still open.
+func (ls *lanes) remove(key laneKey) Channel {
+	l := ls.byKey[key]
+	delete(ls.byKey, key)
+	ls.retiring = slices.DeleteFunc(ls.retiring, func(l *lane) bool { return l.ch.Err() != nil })
+	if l.openErr != nil || l.ch.Err() != nil {
+		return nil
+	}
+	ls.retiring = append(ls.retiring, l)
+	return l.ch
 }
 
 // expected returns the unconfirmed sends whose callers have not given up.
 func (ls *lanes) expected() (all []*Pending) {
 	ls.mu.RLock()
 	defer ls.mu.RUnlock()
-	for _, l := range ls.byKey {
+	for _, l := range slices.AppendSeq(slices.Clone(ls.retiring), maps.Values(ls.byKey)) {
 		l.mu.Lock()
 		for _, p := range l.pending {
 			if !p.abandoned.Load() {
