@@ -7,24 +7,29 @@ import (
 
 // batcher gathers one feed's jobs for a Batch handler.
 type batcher struct {
-	mu    sync.Mutex
-	jobs  []*job
-	timer *time.Timer
+	mu     sync.Mutex
+	jobs   []*job
+	timer  *time.Timer
+	sealed int
 }
 
 func (b *batcher) add(j *job) {
 	s := &j.feed.runner.settings
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	if b.jobs == nil {
+		b.jobs = make([]*job, 0, s.BatchSize)
+	}
 	b.jobs = append(b.jobs, j)
 	switch {
 	case len(b.jobs) >= s.BatchSize, j.feed.draining.Err() != nil:
 		b.seal()
 	case len(b.jobs) == 1:
+		sealed := b.sealed
 		b.timer = time.AfterFunc(s.BatchWait, func() {
 			b.mu.Lock()
 			defer b.mu.Unlock()
-			if len(b.jobs) > 0 && b.jobs[0] == j {
+			if b.sealed == sealed {
 				b.seal()
 			}
 		})
@@ -45,6 +50,7 @@ func (b *batcher) seal() {
 	if b.timer != nil {
 		b.timer.Stop()
 	}
+	b.sealed++
 	first := b.jobs[0]
 	first.batch, b.jobs = b.jobs, nil
 	first.feed.runner.scheduler.submit(first)

@@ -28,7 +28,7 @@ func (f *feed) pump() {
 }
 
 func (f *feed) take(stream broker.Stream) bool {
-	j := &job{feed: f}
+	j := newJob(f)
 	if !stream(&j.raw) {
 		return false
 	}
@@ -72,7 +72,8 @@ func (f *feed) unpack(whole *job, m message.Message) {
 	whole.inflated, whole.parts = nil, parts.Len()
 	whole.partsLeft.Store(int32(parts.Len()))
 	for i := 0; i < parts.Len() && f.draining.Err() == nil; i++ {
-		part := &job{feed: f, whole: whole, origin: whole.origin}
+		part := newJob(f)
+		part.whole, part.origin = whole, whole.origin
 		part.raw.Message, part.raw.Redelivered = parts.At(i), whole.raw.Redelivered
 		part.weight = partWeight + len(part.raw.Body)
 		f.dispatch(part)

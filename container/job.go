@@ -2,6 +2,7 @@ package container
 
 import (
 	"maps"
+	"sync"
 	"sync/atomic"
 
 	"github.com/springhare/springhare/config"
@@ -39,6 +40,21 @@ type job struct {
 	weight    int
 	next      *job
 	batch     []*job // on the first job of a batch
+}
+
+// spareJobs saves the garbage collector most of what a quickly acked message costs.
+var spareJobs = sync.Pool{New: func() any { return new(job) }}
+
+func newJob(f *feed) *job {
+	j := spareJobs.Get().(*job)
+	j.feed = f
+	return j
+}
+
+// recycle is for a job that is settled, and that nothing refers to any more.
+func (j *job) recycle() {
+	*j = job{}
+	spareJobs.Put(j)
 }
 
 // view returns the delivery of the next attempt.

@@ -60,6 +60,7 @@ func (r *runner) resume() *run {
 	for _, q := range r.queues {
 		n.subscriptions = append(n.subscriptions, newSubscription(n, q))
 	}
+	r.scheduler.keepWorkers(true)
 	go n.supervise(slices.Clone(r.runs))
 	r.runs = append(r.runs, n)
 	return n
@@ -90,6 +91,7 @@ func (n *run) supervise(earlier []*run) {
 func (r *runner) pause() []*run {
 	r.mu.Lock()
 	defer r.mu.Unlock()
+	defer r.scheduler.keepWorkers(false)
 	for _, n := range r.runs {
 		n.drain()
 		for _, s := range n.subscriptions {

@@ -64,6 +64,7 @@ func newRunner(c *Container, spec handler.Spec[listener.Delivery], o options) (*
 	}
 	r.limited = logs.Limit(r.log)
 	r.scheduler = scheduler{workers: r.settings.Workers(), keyed: spec.Kind == handler.Ordered, work: r.work}
+	r.scheduler.rest.L = &r.scheduler.mu
 	r.handle = func(ctx context.Context, ds []listener.Delivery) error { return spec.Call(ctx, r.converter, ds) }
 	if len(o.middleware) > 0 {
 		chain := r.handle

@@ -9,9 +9,9 @@ import (
 const maxWeight = 32 << 20
 
 // scheduler hands a listener's jobs to its workers, oldest first, and for an
-// Ordered handler one of each key at a time. Workers exist only while there is
-// work, and a new one starts only after the last has, so a quick handler is
-// served by few goroutines with few wake-ups.
+// Ordered handler one of each key at a time. A worker is started or woken only
+// after the last one has begun, so a quick handler is served by few goroutines
+// with few wake-ups.
 type scheduler struct {
 	workers int
 	keyed   bool
@@ -24,7 +24,11 @@ type scheduler struct {
 	arrivals uint64
 	running  int
 	starting bool
-	weight   int
+	// While the listener runs, a worker with no job rests, keeping its grown stack.
+	mayRest bool
+	resting int
+	rest    sync.Cond
+	weight  int
 	// These are closed, if not nil, when weight falls and when no worker is left.
 	lighter, stopped chan struct{}
 }
@@ -86,7 +90,22 @@ func (s *scheduler) wake() {
 	if !s.starting && s.running < s.workers && (s.ready.head != nil || len(s.released) > 0) {
 		s.starting = true
 		s.running++
-		go s.work(true)
+		if s.resting == 0 {
+			go s.work(true)
+			return
+		}
+		s.resting--
+		s.rest.Signal()
+	}
+}
+
+// keepWorkers says whether idle workers rest or end.
+func (s *scheduler) keepWorkers(keep bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if s.mayRest = keep; !keep {
+		s.running, s.resting = s.running+s.resting, 0
+		s.rest.Broadcast()
 	}
 }
 
@@ -94,16 +113,26 @@ func (s *scheduler) wake() {
 func (s *scheduler) next(fresh bool) (j *job) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.starting = s.starting && !fresh
-	if len(s.released) > 0 && (s.ready.head == nil || s.released[0].arrival < s.ready.head.arrival) {
-		j = heap.Pop(&s.released).(*job)
-	} else if j = s.ready.pop(); j == nil {
-		if s.running--; s.running == 0 {
-			signal(&s.stopped)
+	for ; ; fresh = true {
+		s.starting = s.starting && !fresh
+		if len(s.released) > 0 && (s.ready.head == nil || s.released[0].arrival < s.ready.head.arrival) {
+			j = heap.Pop(&s.released).(*job)
+		} else {
+			j = s.ready.pop()
 		}
+		if j != nil {
+			s.wake()
+			return j
+		}
+		if s.running--; !s.mayRest {
+			if s.running == 0 {
+				signal(&s.stopped)
+			}
+			return nil
+		}
+		s.resting++
+		s.rest.Wait()
 	}
-	s.wake()
-	return j
 }
 
 // reserve waits until there is room for weight, and reports false if done came

@@ -38,7 +38,11 @@ func (j *job) conclude(result policy.Result, reply *message.Message) (time.Durat
 	switch action {
 	case policy.Ack:
 		if answer == nil {
-			j.finish(Acked, nil, j.ack())
+			err := j.ack()
+			// After a failed ack the ledger still holds the ticket, and an Acker holds its job.
+			if j.finish(Acked, nil, err); err == nil && f.runner.spec.Kind != handler.Manual {
+				j.recycle()
+			}
 		} else {
 			j.ackAfterReply(answer)
 		}

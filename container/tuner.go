@@ -98,7 +98,7 @@ func (f *feed) resize(window int) bool {
 	if f.session.Cancel(oldTag) != nil {
 		return false
 	}
-	for j := (&job{feed: f}); old(&j.raw); j = (&job{feed: f}) {
+	for j := newJob(f); old(&j.raw); j = newJob(f) {
 		for f.lastTag+1 < j.raw.Tag {
 			if !f.take(f.stream) {
 				return false

@@ -37,9 +37,10 @@ type Client struct {
 	opts Options
 	dial Dialer
 	// chain is the middleware, or nil.
-	chain SendFunc
-	used  atomic.Bool
-	frame atomic.Int64
+	chain  SendFunc
+	used   atomic.Bool
+	frame  atomic.Int64
+	expiry atomic.Pointer[expiry]
 
 	pub, sub *Link
 	pinned   sync.Once
@@ -124,40 +125,6 @@ func (c *Client) SetTemporary(queue string, temporary bool) {
 func (c *Client) IsTemporary(queue string) bool {
 	_, ok := c.temporary.Load(queue)
 	return ok
-}
-
-var errSendTimeout = fmt.Errorf("template.send-timeout passed: %w", context.DeadlineExceeded)
-
-// Bound gives ctx the send-timeout, if it has no deadline.
-func (c *Client) Bound(ctx context.Context) (context.Context, context.CancelFunc) {
-	if _, has := ctx.Deadline(); has {
-		return ctx, func() {}
-	}
-	return context.WithTimeoutCause(ctx, c.cfg.Template.SendTimeout, errSendTimeout)
-}
-
-// BoundSteps is Bound for long work: each call of step starts the send-timeout
-// again.
-func (c *Client) BoundSteps(ctx context.Context) (_ context.Context, step, cancel func()) {
-	if _, has := ctx.Deadline(); has {
-		return ctx, func() {}, func() {}
-	}
-	ctx, end := context.WithCancelCause(ctx)
-	timeout := c.cfg.Template.SendTimeout
-	timer := time.AfterFunc(timeout, func() { end(errSendTimeout) })
-	return ctx, func() { timer.Reset(timeout) }, func() { timer.Stop(); end(nil) }
-}
-
-// Early returns a context that ends a little before ctx's deadline, leaving
-// time to clean up and report: fx discards a hook's error once its own time is
-// up. The margin shrinks in proportion when little time is left.
-func Early(ctx context.Context, margin time.Duration) (context.Context, context.CancelFunc) {
-	deadline, has := ctx.Deadline()
-	if !has {
-		return context.WithCancel(ctx)
-	}
-	scale := min(1, max(0, time.Until(deadline).Seconds()/2.5))
-	return context.WithDeadline(ctx, deadline.Add(-time.Duration(float64(margin)*scale)))
 }
 
 // Ping makes a round trip on the publishing connection. It does not wait out an

@@ -157,9 +157,11 @@ var errAgain = errors.New("the channel closed")
 // error is an ErrNotSent.
 func (c *Client) publish(ctx context.Context, p *Publishing, reply *call) (*Pending, error) {
 	for {
-		err := context.Cause(ctx)
+		var err error
 		if c.closing.Err() != nil {
 			err = ErrClosed
+		} else if ctx.Err() != nil {
+			err = context.Cause(ctx)
 		}
 		var l *lane
 		if err == nil {
