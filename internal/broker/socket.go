@@ -16,6 +16,8 @@ const (
 	// clientBuffer is the size of amqp091-go's write buffer. A write that fills
 	// it has more coming.
 	clientBuffer = 4 << 10
+	// calmWrites is the most writes between two reads that is not a burst.
+	calmWrites = 2
 	// maxBacklog is the unwritten data at which publishers must wait.
 	maxBacklog = 256 << 10
 	// keptBuffer is the largest write buffer kept for reuse.
@@ -27,8 +29,8 @@ const (
 // socket lies between amqp091-go and TCP. Its writes never block, so every
 // caller can keep its deadline, and a burst of them shares a system call.
 //
-// The first write after a read goes out on the caller's goroutine: when
-// messages come one at a time, handing it over would only add latency.
+// When messages come one at a time, the first write after a read goes out on the
+// caller's goroutine: handing it over would only add latency.
 type socket struct {
 	net.Conn
 	in      *bufio.Reader
@@ -38,6 +40,8 @@ type socket struct {
 	mu         sync.Mutex
 	buf, spare []byte
 	flushing   bool
+	writes     int           // since the first after a read
+	calm       bool          // there was no burst before that read
 	progress   chan struct{} // if not nil, closed when the flusher moves on
 	err        error
 
@@ -76,7 +80,10 @@ func (s *socket) Write(p []byte) (int, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	rest := p
-	if s.err == nil && !s.flushing && len(p) < clientBuffer && s.heard.Swap(false) {
+	if s.writes++; s.heard.Swap(false) {
+		s.calm, s.writes = s.writes <= calmWrites, 0
+	}
+	if s.err == nil && !s.flushing && len(p) < clientBuffer && s.calm && s.writes == 0 {
 		rest, s.err = s.writeSome(p)
 	}
 	if s.err != nil {

@@ -18,7 +18,7 @@ func TestWritesKeepTheirOrderAndNeverBlock(t *testing.T) {
 		var want []byte
 		start := time.Now()
 		for i := 0; len(want) < 2*maxBacklog; i++ {
-			s.heard.Store(i%3 == 0)
+			s.heard.Store(i%2 == 0)
 			p := bytes.Repeat([]byte{byte(i)}, 1+random.IntN(2*clientBuffer))
 			if i == 0 {
 				p = p[:1] // goes out on this goroutine
