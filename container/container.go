@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log/slog"
 	"maps"
-	"reflect"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -174,70 +173,6 @@ func (c *Container) start(ctx context.Context) error {
 		return nil
 	}
 	return awaitConsuming(ctx, runs)
-}
-
-// checkQueues finds every missing queue before any is consumed.
-func (c *Container) checkQueues(ctx context.Context) error {
-	if len(c.runners) == 0 {
-		return nil
-	}
-	for {
-		s, err := c.client.Consumer().Session(ctx)
-		if err != nil {
-			return err
-		}
-		if c.cfg.Dynamic && !reflect.DeepEqual(c.cfg.Topology, c.client.Config().Topology) {
-			err = s.Declare(ctx, c.cfg.Topology)
-		}
-		s.Return()
-		if err == nil {
-			err = c.findMissing(ctx)
-		}
-		if err == nil || s.Conn.Err() == nil { // else the answer was lost with the connection
-			return err
-		}
-	}
-}
-
-func (c *Container) findMissing(ctx context.Context) error {
-	var errs []error
-	for _, r := range c.runners {
-		for _, q := range r.queues {
-			_, err := broker.Do(ctx, c.client.Consumer(), func(ch broker.Channel) (broker.QueueInfo, error) { return ch.InspectQueue(q.Name) })
-			if ctx.Err() != nil {
-				return errors.Join(append(errs, err)...)
-			}
-			// Any other refusal shows when the queue is consumed.
-			if broker.Code(err) == broker.NotFound && r.settings.MissingQueuesFatal {
-				errs = append(errs, missingQueue(r.spec.Name, q, c.cfg.Dynamic, err))
-			}
-		}
-	}
-	return errors.Join(errs...)
-}
-
-// prepareRetries creates the retry queues ahead of need, so that a first retry
-// does not wait for one to ripen. What fails here is tried again then.
-func (c *Container) prepareRetries(ctx context.Context) {
-	if !c.cfg.Dynamic {
-		return
-	}
-	ctx, cancel := broker.Early(ctx, 2*time.Second) // leaves time to start consuming
-	defer cancel()
-	var names []string
-	for _, r := range c.runners {
-		for _, q := range r.queues {
-			waiting := q.WaitingQueues()
-			for _, w := range waiting[:min(len(waiting), 5)] { // few messages get further
-				if names = append(names, w.Name); c.client.Ensure(ctx, w) != nil {
-					return
-				}
-			}
-		}
-	}
-	for _, name := range names {
-		_ = c.client.AwaitRipe(ctx, name) // a retry waits out the rest
-	}
 }
 
 // Stop is graceful and bounded. No new call starts. Running calls finish with a

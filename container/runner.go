@@ -165,11 +165,3 @@ func (r *runner) problem() error {
 	}
 	return errors.Join(errs...)
 }
-
-func missingQueue(handlerName string, q *policy.Queue, dynamic bool, err error) error {
-	advice := fmt.Sprintf("have its owner declare it first, or declare it here:\n\n  topology:\n    queues:\n      - name: %q\n", q.Name)
-	if !dynamic {
-		advice = "dynamic: false declares nothing, so " + advice
-	}
-	return fmt.Errorf("handler %q listens on the queue %q, which does not exist (%w); %s", handlerName, q.Name, err, advice)
-}

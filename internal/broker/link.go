@@ -11,6 +11,9 @@ import (
 // goodbye bounds a graceful close.
 const goodbye = time.Second
 
+// SpareChannels is how many idle channels a link keeps for Do.
+const SpareChannels = 8
+
 // ErrClosed is the cause of every failure after Client.Close.
 var ErrClosed = errors.New("the template is closed")
 
@@ -33,7 +36,7 @@ type Link struct {
 }
 
 func newLink(c *Client, role string) *Link {
-	return &Link{client: c, role: role, spare: make(chan *Session, 4), changed: make(chan struct{})}
+	return &Link{client: c, role: role, spare: make(chan *Session, SpareChannels), changed: make(chan struct{})}
 }
 
 // Get waits for a live connection. It gives up early only on a Refusal of a
