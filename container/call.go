@@ -29,7 +29,11 @@ type call struct {
 // handler, decide, settle.
 func (r *runner) work(fresh bool) {
 	var one [1]*job
-	for j := r.scheduler.next(fresh); j != nil; j = r.scheduler.next(false) {
+	for ; ; fresh, one[0] = false, nil { // a resting worker must not keep its last message
+		j := r.scheduler.next(fresh)
+		if j == nil {
+			return
+		}
 		jobs := j.batch
 		if j.batch = nil; jobs == nil {
 			one[0], jobs = j, one[:]

@@ -51,7 +51,7 @@ const (
 
 var (
 	errStopped      = errors.New("the container is stopped")
-	errStartedTwice = errors.New("a container starts only once")
+	errStartedTwice = errors.New("a container starts only once, and not after Stop")
 )
 
 // New checks the listeners against cfg, and does no I/O. The container connects

@@ -151,14 +151,10 @@ func (j *job) giveUp(cause error) {
 			return
 		}
 	}
-	switch {
-	case j.overdue && !q.HasDeadLetterExchange:
-		j.keep(cause)
-	case j.ownsTicket() && q.CanReject(j.origin, j.raw.RoutingKey):
+	mightVanish := j.overdue && !q.HasDeadLetterExchange
+	if j.ownsTicket() && q.CanReject(j.origin, j.raw.RoutingKey) && !mightVanish {
 		j.finish(Rejected, cause, j.feed.ledger.Reject(&j.ticket, false))
-	case q.Rejects && q.Temporary && !q.HasDeadLetterExchange:
-		j.finish(Rejected, cause, j.ack())
-	default:
+	} else {
 		j.keep(cause)
 	}
 }

@@ -9,6 +9,7 @@ import (
 
 	amqp "github.com/rabbitmq/amqp091-go"
 
+	"github.com/springhare/springhare/config"
 	"github.com/springhare/springhare/internal/rig"
 	"github.com/springhare/springhare/listener"
 	"github.com/springhare/springhare/template"
@@ -72,4 +73,30 @@ func TestReceiveGivesUpBeforeAQuorumQueueDrops(t *testing.T) {
 	awaitDepth(t, q+".dlq", 1)
 	_, err := template.Receive(t.Context(), tp, rig.Name(t), func(context.Context, int) error { return nil })
 	wantError(t, err, template.ErrNotFound)
+}
+
+func TestAnImpatientReceiveParksOneCopy(t *testing.T) {
+	t.Parallel()
+	tp, q := open(t, rig.Config(t)), rig.Queue(t, nil)
+	must(t, tp.ConvertAndSend(t.Context(), "", q, "not a number"))
+	rig.Eventually(t, "the new dead-letter queue to be used", func() bool {
+		ctx, cancel := context.WithTimeout(t.Context(), 700*time.Millisecond)
+		defer cancel()
+		found, err := template.Receive(ctx, tp, q, func(context.Context, int) error { return nil })
+		return found && !errors.Is(err, context.DeadlineExceeded)
+	})
+	awaitDepth(t, q+".dlq", 1)
+}
+
+func TestReceiveMakesNoDeadLetterQueueForATemporaryOne(t *testing.T) {
+	t.Parallel()
+	tp := open(t, rig.Config(t))
+	q, err := tp.Admin().DeclareQueue(t.Context(), config.Queue{})
+	must(t, err)
+	must(t, template.SendAll(t.Context(), tp, "", q.Name, []string{"bad", "1"}, template.Packed(2)))
+	for _, want := range []bool{true, false} {
+		if found, err := template.Receive(t.Context(), tp, q.Name, func(context.Context, int) error { return nil }); found != want {
+			t.Errorf("found is %v: %v", found, err)
+		}
+	}
 }

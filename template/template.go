@@ -3,8 +3,8 @@
 //
 // A send's nil means that the broker routed the message to a queue and
 // confirmed it. Any other outcome is one of ErrNotSent, ErrUnroutable, ErrNacked
-// and ErrOutcomeUnknown. Every call returns by its context's deadline or,
-// without one, within template.send-timeout; until then it waits out an outage.
+// and ErrOutcomeUnknown. Every call returns by its context's deadline, and a send
+// without one within template.send-timeout; until then it waits out an outage.
 //
 // The exchange "" is the default exchange, where the key is a queue's name.
 package template

@@ -30,7 +30,7 @@ func (c *Client) Bound(ctx context.Context) (context.Context, context.CancelFunc
 // nothing else can end them. A timer for each would cost a tenth of a send.
 type expiry struct {
 	context.Context
-	cancel context.CancelFunc // unused: it ends by itself
+	cancel context.CancelFunc // never called, as others share it; it ends by itself
 	made   time.Time
 }
 

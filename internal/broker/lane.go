@@ -16,8 +16,6 @@ const (
 	maxInFlight = 1024
 	// sweepEvery is how often a full lane looks for confirms that nobody awaits.
 	sweepEvery = 5 * time.Millisecond
-	// retireWithin is how long a retired lane waits for its last confirms and replies.
-	retireWithin = time.Minute
 )
 
 // lane is a confirming channel. It has no goroutine of its own: whoever waits
@@ -85,11 +83,17 @@ func (l *lane) dead() bool {
 	}
 }
 
+// idle reports whether nobody expects a confirm or a reply.
 func (l *lane) idle() bool {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	l.sweep()
-	return len(l.pending) == 0 && len(l.calls) == 0
+	for _, p := range l.pending {
+		if !p.abandoned.Load() {
+			return false
+		}
+	}
+	return len(l.calls) == 0
 }
 
 // retire takes no more sends, and closes the channel once those in flight are
@@ -97,7 +101,8 @@ func (l *lane) idle() bool {
 func (l *lane) retire() {
 	if l.usable.Swap(false) {
 		go func() {
-			for end := time.Now().Add(retireWithin); !l.idle() && time.Now().Before(end) && Sleep(l.ch.Done(), 10*sweepEvery); {
+			for open := true; open && !l.idle(); {
+				open = Sleep(l.ch.Done(), 10*sweepEvery)
 			}
 			l.ch.Close()
 		}()

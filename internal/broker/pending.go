@@ -31,6 +31,7 @@ func (p *Pending) Wait(ctx context.Context) error {
 	select {
 	case <-p.Done():
 	default:
+		p.abandoned.Store(false)
 		select {
 		case <-p.Done():
 		case <-ctx.Done():

@@ -46,20 +46,29 @@ const ripening = 1500 * time.Millisecond
 // A queue found missing is declared as q; one that exists is used as it is,
 // whoever declared it.
 func (c *Client) Store(ctx context.Context, q config.Queue, m message.Message) error {
-	err := c.Deliver(ctx, Direct(q.Name, m))
-	if errors.Is(err, ErrUnroutable) {
-		if !c.cfg.Dynamic {
-			return fmt.Errorf("the queue %q does not exist, and dynamic is false: %w", q.Name, err)
+	// Waiting first leaves no copy behind if time runs out. The second wait is for
+	// a queue that another goroutine created meanwhile.
+	put := func() error {
+		err := c.AwaitRipe(ctx, q.Name)
+		if err == nil {
+			err = c.Deliver(ctx, Direct(q.Name, m))
 		}
-		declareErr := c.Ensure(ctx, q)
-		if err = c.Deliver(ctx, Direct(q.Name, m)); err != nil {
-			err = errors.Join(declareErr, err)
+		if err == nil {
+			err = c.AwaitRipe(ctx, q.Name)
 		}
-	}
-	if err != nil {
 		return err
 	}
-	return c.AwaitRipe(ctx, q.Name)
+	err := put()
+	if !errors.Is(err, ErrUnroutable) {
+		return err
+	}
+	if !c.cfg.Dynamic {
+		return fmt.Errorf("the queue %q does not exist, and dynamic is false: %w", q.Name, err)
+	}
+	if err := c.Ensure(ctx, q); err != nil {
+		return err
+	}
+	return put()
 }
 
 // Ensure declares one of our own queues, unless it exists.
@@ -72,11 +81,9 @@ func (c *Client) Ensure(ctx context.Context, q config.Queue) error {
 	}
 	_, err := Do(ctx, c.pub, func(ch Channel) (QueueInfo, error) { return ch.InspectQueue(q.Name) })
 	if Code(err) == NotFound {
-		// Marked before too, as others can publish to it before the declare returns.
-		mark := func() { c.ripe.Store(q.Name, time.Now().Add(c.ripening)) }
-		mark()
+		c.ripe.Store(q.Name, time.Now().Add(time.Hour)) // others can publish to it before the declare returns
 		_, err = Do(ctx, c.pub, func(ch Channel) (QueueInfo, error) { return DeclareQueue(ch, q) })
-		mark()
+		c.ripe.Store(q.Name, time.Now().Add(c.ripening))
 	}
 	return err
 }
@@ -88,20 +95,24 @@ func (c *Client) AwaitRipe(ctx context.Context, queue string) error {
 		if !young || !time.Now().Before(at.(time.Time)) {
 			return nil
 		}
-		if !Sleep(ctx.Done(), time.Until(at.(time.Time))) {
-			return context.Cause(ctx)
+		if !Sleep(ctx.Done(), min(time.Until(at.(time.Time)), 50*time.Millisecond)) {
+			return fmt.Errorf("the queue %q is too new to be trusted: %w", queue, context.Cause(ctx))
 		}
 	}
 }
 
 // Keep stores the copy of a message that is given up and cannot be rejected: with
-// the dead-letter exchange if that takes it, else parked.
+// the dead-letter exchange if that takes it, else parked. That of a temporary
+// queue is dropped, as the queue's own messages will be.
 func (c *Client) Keep(ctx context.Context, q *policy.Queue, o wire.Origin, m message.Message) (parked bool, err error) {
 	if exchange, key, ok := q.DeadLetterRoute(o); ok {
 		err := c.Deliver(ctx, &Publishing{Message: m, Exchange: exchange, RoutingKey: key, Mandatory: true})
 		if !Nowhere(err) {
 			return false, err
 		}
+	}
+	if q.Rejects && q.Temporary { // a queue of ours would outlive it
+		return false, nil
 	}
 	return true, c.Store(ctx, q.Parking, m)
 }

@@ -84,7 +84,7 @@ func Copy(m message.Message, o Origin, cause string, frame int) (_ message.Messa
 	}
 	whole = addWhatFits(&m, frame, origin...)
 	addWhatFits(&m, frame, moved...)
-	room := copyRoom(frame) - Size(&m) - len(ExceptionMessage) - 1 - FieldSize("")
+	room := copyRoom(frame) - Size(&m) - len(ExceptionMessage) - 1 - fieldSize("")
 	if cause = Cut(cause, room); cause != "" {
 		addWhatFits(&m, frame, header{ExceptionMessage, cause})
 	}
@@ -95,7 +95,7 @@ func Copy(m message.Message, o Origin, cause string, frame int) (_ message.Messa
 func addWhatFits(m *message.Message, frame int, headers ...header) bool {
 	room := copyRoom(frame) - Size(m)
 	for _, h := range headers {
-		room -= 1 + len(h.name) + FieldSize(h.value)
+		room -= 1 + len(h.name) + fieldSize(h.value)
 		if room < 0 || len(m.Headers) >= maxItems-len(stale) {
 			return false
 		}

@@ -162,7 +162,7 @@ func normalizeItems(r reflect.Value, depth int, budget *int) (_ any, err error) 
 // headers table even if it is empty.
 func Size(m *message.Message) int {
 	const fixed = 8 + 14 + 1 // framing, content header, delivery mode
-	n := fixed + FieldSize(map[string]any(m.Headers)) - 1 + min(1, int(m.Priority))
+	n := fixed + fieldSize(map[string]any(m.Headers)) - 1 + min(1, int(m.Priority))
 	if !m.Timestamp.IsZero() {
 		n += 8
 	}
@@ -172,8 +172,8 @@ func Size(m *message.Message) int {
 	return n
 }
 
-// FieldSize returns the encoded size of a normalised value.
-func FieldSize(v any) int {
+// fieldSize returns the encoded size of a normalised value.
+func fieldSize(v any) int {
 	n := 5
 	switch v := v.(type) {
 	case nil:
@@ -184,11 +184,11 @@ func FieldSize(v any) int {
 		n += len(v)
 	case []any:
 		for _, item := range v {
-			n += FieldSize(item)
+			n += fieldSize(item)
 		}
 	case map[string]any:
 		for key, item := range v {
-			n += 1 + len(key) + FieldSize(item)
+			n += 1 + len(key) + fieldSize(item)
 		}
 	case time.Time:
 		return 9
