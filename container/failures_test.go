@@ -59,7 +59,7 @@ func TestAQuorumQueueNeverDropsAFailingMessage(t *testing.T) {
 	var calls journal[int]
 	w.start(listener.Func(w.queue, func(_ context.Context, n int) error { calls.add(n); return errFailure }))
 	w.send(1)
-	if p := w.awaitParked(1)[0]; len(calls.list()) != 17 || p.Headers["x-delivery-count"] != nil {
+	if p := w.awaitParked(1)[0]; len(calls.list()) != 17 || wire.Count(p.Headers["x-delivery-count"]) != 0 {
 		t.Errorf("parked %+v after %d calls", p, len(calls.list()))
 	}
 	// A replay starts afresh.

@@ -238,8 +238,10 @@ func TestAcknowledgeModeManualChangesNothingForFunc(t *testing.T) {
 }
 
 func TestOrderedKeepsOrderAcrossPausesOfAQuorumQueue(t *testing.T) {
-	w := newWorld(t, quorum)
-	w.cfg.Topology.Queues = []config.Queue{{Name: w.queue, Type: config.Quorum}}
+	w := newWorld(t, nil)
+	w.queue = rig.Name(t)
+	// Without a limit, which RabbitMQ 3 has none of by default, messages return to the back.
+	w.cfg.Topology.Queues = []config.Queue{{Name: w.queue, Type: config.Quorum, Arguments: config.Arguments{"x-delivery-limit": 20}}}
 	w.settings.Concurrency, w.settings.Prefetch = 2, config.PrefetchAuto
 	var next atomic.Int64
 	w.send(numbers(3000)...)

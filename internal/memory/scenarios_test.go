@@ -34,3 +34,6 @@ var scenarios = []struct {
 	{"container answers requests", answers},
 	{"container stops", stops},
 }
+
+// since4 are the scenarios in which RabbitMQ 3 behaves otherwise.
+var since4 = []string{"quorum requeue", "quorum requeue with no limit", "delivery limit", "x-death"}

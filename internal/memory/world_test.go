@@ -5,6 +5,7 @@ import (
 	"context"
 	"fmt"
 	"reflect"
+	"slices"
 	"strings"
 	"testing"
 	"testing/synctest"
@@ -33,6 +34,9 @@ func TestScenarios(t *testing.T) {
 				synctest.Test(t, func(t *testing.T) { s.run(inMemory(t, func(memory.Event) {})) })
 			})
 			t.Run("RabbitMQ", func(t *testing.T) {
+				if slices.Contains(since4, s.name) && strings.HasPrefix(rig.Broker(t).Version(t), "3.") {
+					t.Skip("the double models RabbitMQ 4")
+				}
 				s.run(newWorld(t, rig.Config(t), broker.Dial, func() string { return rig.Name(t) }))
 			})
 		})

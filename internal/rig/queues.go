@@ -90,6 +90,18 @@ func (e Endpoint) Channel(t testing.TB) *amqp.Channel {
 	return ch
 }
 
+// Version returns the broker's version, such as 4.2.5.
+func (e Endpoint) Version(t testing.TB) string {
+	t.Helper()
+	conn, err := e.dial()
+	if err != nil {
+		t.Fatalf("connecting to %s: %v", e.Addr(), err)
+	}
+	defer hangUp(conn)
+	version, _ := conn.Properties["version"].(string)
+	return version
+}
+
 // Depth returns how many messages are ready in the queue, not counting unacked
 // ones, or -1 if there is no such queue.
 func (e Endpoint) Depth(t testing.TB, queue string) int {
