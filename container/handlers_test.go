@@ -173,6 +173,10 @@ func TestReply(t *testing.T) {
 		}
 	}
 
+	if n := w.log.Count("level=WARN", "its caller gets the error"); n != 2 {
+		t.Errorf("%d answered errors were logged as such", n)
+	}
+
 	// Other callers.
 	ch, answers := rig.Channel(t), rig.Queue(t, nil)
 	w.must(ch.QueueBind(answers, answers, "amq.direct", false, nil))

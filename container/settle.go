@@ -88,7 +88,10 @@ func (j *job) logFailure(action policy.Action, cause error) {
 	r := j.feed.runner
 	r.lastError.Store(&cause)
 	level, text := slog.LevelWarn, "handler failed; the message will be tried again"
-	if action == policy.GiveUp || action == policy.Drop {
+	switch p := handler.AsPermanent(cause); {
+	case action == policy.GiveUp && j.wantsError() && (p == nil || !p.Undecodable):
+		text = "handler failed; its caller gets the error"
+	case action == policy.GiveUp, action == policy.Drop:
 		level, text = slog.LevelError, "giving up on a message"
 	}
 	args := []any{"queue", j.origin.Queue, "message_id", j.raw.MessageID, "attempt", j.origin.Failures + 1, "error", cause}
@@ -138,9 +141,14 @@ func (j *job) retryInQueue(delay time.Duration, cause error) {
 	})))
 }
 
+// wantsError reports whether this is a request whose caller takes a RemoteError.
+func (j *job) wantsError() bool {
+	return j.feed.runner.spec.Kind == handler.Reply && j.raw.Headers[wire.AcceptsError] == true && j.raw.ReplyTo != ""
+}
+
 func (j *job) giveUp(cause error) {
 	q := j.feed.queue
-	if j.feed.runner.spec.Kind == handler.Reply && j.raw.Headers[wire.AcceptsError] == true && j.raw.ReplyTo != "" {
+	if j.wantsError() {
 		answer, err := j.answer(message.Message{Headers: message.Headers{wire.RemoteError: wire.Cut(cause.Error(), wire.DefaultFrame)}})
 		if err == nil {
 			err = j.deliver(answer)

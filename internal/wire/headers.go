@@ -4,6 +4,7 @@ package wire
 
 import (
 	"math"
+	"reflect"
 	"strconv"
 )
 
@@ -51,26 +52,15 @@ func Text(v any) string {
 // Anything else is 0.
 func Count(v any) int {
 	var n float64
-	switch v := v.(type) {
-	case nil:
-	case int64:
-		n = float64(v)
-	case int32:
-		n = float64(v)
-	case int16:
-		n = float64(v)
-	case int8:
-		n = float64(v)
-	case uint32:
-		n = float64(v)
-	case uint16:
-		n = float64(v)
-	case uint8:
-		n = float64(v)
-	case float64:
-		n = v
-	case string:
-		n, _ = strconv.ParseFloat(v, 64)
+	switch r := reflect.ValueOf(v); {
+	case r.CanInt():
+		n = float64(r.Int())
+	case r.CanUint():
+		n = float64(r.Uint())
+	case r.CanFloat():
+		n = r.Float()
+	case r.Kind() == reflect.String:
+		n, _ = strconv.ParseFloat(r.String(), 64)
 	}
 	if n > 0 {
 		return int(min(n, math.MaxInt32/2))

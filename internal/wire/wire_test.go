@@ -174,3 +174,11 @@ func TestReplyAddress(t *testing.T) {
 		}
 	}
 }
+
+func TestCount(t *testing.T) {
+	for v, want := range map[any]int{nil: 0, int8(3): 3, uint32(4): 4, 5.0: 5, "6": 6, int64(-1): 0, "many": 0, true: 0, 1e300: math.MaxInt32 / 2} {
+		if got := wire.Count(v); got != want {
+			t.Errorf("%#v reads as %d", v, got)
+		}
+	}
+}
