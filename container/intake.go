@@ -102,11 +102,10 @@ func (f *feed) dispatch(j *job) {
 func (f *feed) findKey(j *job) bool {
 	for pause := 1; ; pause++ {
 		err := j.readKey()
-		permanent := handler.AsPermanent(err)
 		switch {
-		case err == nil, permanent != nil && permanent.Undecodable: // middleware may yet mend it
+		case err == nil, handler.IsUndecodable(err): // middleware may yet mend it
 			return true
-		case permanent != nil:
+		case handler.AsPermanent(err) != nil:
 			j.refuse(err)
 			return false
 		}

@@ -83,8 +83,8 @@ func (j *job) deliveries() int {
 func (j *job) ack() error {
 	f := j.feed
 	switch {
-	case f.runner.settings.AcknowledgeMode == config.AckNone && j.scheduled:
-		return nil // that was done before the call
+	case j.acksBeforeCall():
+		return nil
 	case f.session.Err() != nil:
 		return ledger.ErrClosed
 	case j.whole == nil:
@@ -95,7 +95,12 @@ func (j *job) ack() error {
 	return nil
 }
 
-// ackBeforeCall is acknowledge-mode: none. A pack is acked with its first part.
+// acksBeforeCall is acknowledge-mode: none, for a job that goes to a worker.
+func (j *job) acksBeforeCall() bool {
+	return j.scheduled && j.feed.runner.settings.AcknowledgeMode == config.AckNone
+}
+
+// ackBeforeCall acks a pack with its first part.
 func (j *job) ackBeforeCall() {
 	if j.whole != nil {
 		j = j.whole
@@ -107,7 +112,7 @@ func (j *job) ackBeforeCall() {
 
 // ownsTicket reports whether a reject would settle this job, and only this.
 func (j *job) ownsTicket() bool {
-	return j.whole == nil && (j.feed.runner.settings.AcknowledgeMode != config.AckNone || !j.scheduled)
+	return j.whole == nil && !j.acksBeforeCall()
 }
 
 // report counts an attempt's outcome, or Returned if settling it failed.

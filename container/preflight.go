@@ -57,7 +57,7 @@ func (r *runner) findMissing(ctx context.Context) error {
 	var errs []error
 	for _, q := range r.queues {
 		_, err := broker.Do(ctx, r.client.Consumer(), func(ch broker.Channel) (broker.QueueInfo, error) { return ch.InspectQueue(q.Name) })
-		if code := broker.Code(err); err != nil && (code < broker.AccessRefused || code > broker.PreconditionFailed) { // no answer
+		if err != nil && !broker.ChannelRefused(err) { // no answer
 			return errors.Join(append(errs, err)...)
 		}
 		// Any other refusal shows when the queue is consumed.

@@ -7,7 +7,6 @@ import (
 	"log/slog"
 	"time"
 
-	"github.com/springhare/springhare/config"
 	"github.com/springhare/springhare/internal/broker"
 	"github.com/springhare/springhare/internal/handler"
 	"github.com/springhare/springhare/internal/policy"
@@ -73,7 +72,7 @@ func (j *job) ackAfterReply(answer *broker.Publishing) {
 // acknowledge-mode: none, where the worker must do the waiting.
 func (j *job) inBackground(settle func()) {
 	f := j.feed
-	if f.runner.settings.AcknowledgeMode == config.AckNone && j.scheduled {
+	if j.acksBeforeCall() {
 		settle()
 		return
 	}
@@ -88,8 +87,8 @@ func (j *job) logFailure(action policy.Action, cause error) {
 	r := j.feed.runner
 	r.lastError.Store(&cause)
 	level, text := slog.LevelWarn, "handler failed; the message will be tried again"
-	switch p := handler.AsPermanent(cause); {
-	case action == policy.GiveUp && j.wantsError() && (p == nil || !p.Undecodable):
+	switch {
+	case action == policy.GiveUp && j.wantsError() && !handler.IsUndecodable(cause):
 		text = "handler failed; its caller gets the error"
 	case action == policy.GiveUp, action == policy.Drop:
 		level, text = slog.LevelError, "giving up on a message"
@@ -154,7 +153,7 @@ func (j *job) giveUp(cause error) {
 			err = j.deliver(answer)
 		}
 		// A request that no handler saw is kept as well.
-		if p := handler.AsPermanent(cause); err != nil || p == nil || !p.Undecodable {
+		if err != nil || !handler.IsUndecodable(cause) {
 			j.finish(Acked, cause, j.ackAfter(err))
 			return
 		}

@@ -85,7 +85,7 @@ func (l *lane) closedError() error {
 		}
 	}
 	err := l.ch.Err()
-	if code := Code(err); l.lost == 1 && code >= AccessRefused && code <= PreconditionFailed {
+	if l.lost == 1 && ChannelRefused(err) {
 		return NotSent(err)
 	}
 	return fmt.Errorf("%w: the channel closed before the confirm: %w", ErrOutcomeUnknown, err)

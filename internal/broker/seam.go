@@ -151,6 +151,13 @@ func Code(err error) int {
 	return 0
 }
 
+// ChannelRefused reports whether the broker refused one call, and so closed its
+// channel but not the connection.
+func ChannelRefused(err error) bool {
+	code := Code(err)
+	return code >= AccessRefused && code <= PreconditionFailed
+}
+
 // Refusal is a failure to connect that only a change of settings can mend.
 type Refusal struct{ error }
 

@@ -41,6 +41,12 @@ func AsPermanent(err error) *Permanent {
 	return nil
 }
 
+// IsUndecodable reports whether err kept a message from its handler.
+func IsUndecodable(err error) bool {
+	p := AsPermanent(err)
+	return p != nil && p.Undecodable
+}
+
 // Touch calls the methods of err and all that it wraps. A typed nil panics in
 // them, which must happen where the panic is recovered.
 func Touch(err error) {
